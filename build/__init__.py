@@ -1,0 +1,1 @@
+"""Compiles a configuration, a data set and pretrained weights into a MetaGraph."""

@@ -1,0 +1,1 @@
+"""Queries a TensorFlow Serving endpoint, without importing TensorFlow."""

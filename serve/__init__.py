@@ -1,0 +1,1 @@
+"""Exports runs as SavedModels, and serves SavedModels."""

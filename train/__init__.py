@@ -1,0 +1,1 @@
+"""Executes a MetaGraph. It knows no network, optimizer or data layout."""

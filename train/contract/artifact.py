@@ -1,0 +1,68 @@
+"""Reads `graph.meta`: a stock MetaGraphDef whose collections hold the manifest and the inference graph."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from train.contract.commands import UserError
+from train.contract.manifest import FORMAT_VERSION, Manifest
+
+MANIFEST_COLLECTION = "towerline/manifest"
+INFERENCE_COLLECTION = "towerline/inference"
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+class Artifact:
+    """A compiled graph. Its manifest is at hand without importing TensorFlow."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.contents = path.read_bytes()
+        try:
+            manifest = _bytes_collection(self.contents, MANIFEST_COLLECTION)
+            version = msgspec.json.decode(manifest, type=_Versioned).format_version
+            if version > FORMAT_VERSION:
+                raise UserError(f"{path} has format version {version}; upgrade towerline to open it")
+            self.manifest = msgspec.json.decode(manifest, type=Manifest)
+        except (DecodeError, LookupError, TypeError, msgspec.MsgspecError):
+            raise UserError(f"{path} is damaged, or is not a graph that build.graph wrote") from None
+
+    @property
+    def initial_checkpoint(self) -> Path:
+        return self.path.with_suffix("")
+
+    @cached_property
+    def training_graph(self) -> Any:
+        return _parse_meta_graph(self.contents)
+
+    @cached_property
+    def inference_graph(self) -> Any:
+        """A float32 MetaGraphDef with the export's signatures, and no queue, device or random op."""
+        return _parse_meta_graph(_bytes_collection(self.contents, INFERENCE_COLLECTION))
+
+
+def _parse_meta_graph(contents: bytes) -> Any:
+    import tensorflow.compat.v1 as tf
+
+    return tf.MetaGraphDef.FromString(contents)
+
+
+def _bytes_collection(meta_graph: bytes, name: str) -> bytes:
+    # By field number, because MetaGraphDef's own class comes only with all of TensorFlow.
+    collection_def, key, value, bytes_list, items = 4, 1, 2, 2, 1
+    entries = {_fields(entry, key)[0]: entry for entry in _fields(meta_graph, collection_def)}
+    collection = _fields(entries[name.encode()], value)[0]
+    return _fields(_fields(collection, bytes_list)[0], items)[0]
+
+
+def _fields(message: bytes, number: int) -> list[bytes]:
+    fields: Any = UnknownFieldSet(Empty.FromString(message))
+    return [field.data for field in fields if field.field_number == number]

@@ -1,0 +1,42 @@
+"""How every command behaves: a clear error without a traceback, and no noise from TensorFlow."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
+from typing import NoReturn
+
+INTERRUPTED_STATUS = 130
+
+
+class UserError(Exception):
+    """A fault that the user can mend. The message names the place, the cause and the way out."""
+
+
+def run_command(main: Callable[[], int | None]) -> NoReturn:
+    """Run a command's `main` and exit with its status. Call it before TensorFlow is imported."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    try:
+        sys.exit(main())
+    except UserError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"error: {place}{error.strerror or error}")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED_STATUS)
+
+
+def command_line(module: str, *arguments: object) -> str:
+    """A command that can be pasted into a shell, whatever characters its arguments hold."""
+    return shlex.join(["python", "-m", module, *map(str, arguments)])
+
+
+def suggestion(word: str, known: Iterable[str], prefix: str = "") -> str:
+    """The end of a message about an unknown `word`: the likeliest meaning, or else all the choices."""
+    by_folded = {choice.casefold(): choice for choice in known}
+    if close := get_close_matches(word.casefold(), by_folded, n=1):
+        return f"did you mean {prefix}{by_folded[close[0]]}?"
+    return f"the choices are {', '.join(sorted(by_folded.values()))}" if by_folded else "it takes none"

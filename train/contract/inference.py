@@ -1,0 +1,32 @@
+"""The inference graph, which becomes the export: its names, and how to load it with trained weights."""
+
+from pathlib import Path
+from typing import Any
+
+from train.contract.artifact import Artifact
+
+DEFAULT = "serving_default"  # image_bytes -> probabilities, and the best five classes and scores
+PIXELS = "pixels"  # pixels: uint8 RGB [batch, height, width, 3] -> as DEFAULT
+EXAMPLES = "examples"  # a Classify signature; each tf.Example has the feature "image/encoded"
+RANKING = "ranking"  # image_bytes -> classes and scores of every class, best first
+EXPLAIN = "explain"  # image_bytes -> classes, scores, the uint8 picture and its activation_map
+EMBEDDING = "embedding"  # image_bytes -> embedding
+
+# The network lies between these two tensors in every signature, so another runtime can stand in for it.
+PICTURES_TENSOR = "pictures:0"  # uint8 RGB [batch, size, size, 3]
+LOGITS_TENSOR = "logits:0"  # float32 [batch, classes], before the temperature
+
+TEMPERATURE_VARIABLE = "temperature"
+
+
+def open_inference(artifact: Artifact, checkpoint: Path, temperature: float) -> Any:
+    """A CPU session on the inference graph with `checkpoint`'s weights. The caller closes it."""
+    import tensorflow.compat.v1 as tf
+
+    with tf.Graph().as_default():
+        saver = tf.train.import_meta_graph(artifact.inference_graph)
+        session = tf.Session(config=tf.ConfigProto(device_count={"GPU": 0}))
+        saver.restore(session, str(checkpoint))
+        (variable,) = tf.global_variables(f"{TEMPERATURE_VARIABLE}:")
+        session.run(variable.initializer, {variable.initializer.inputs[1]: temperature})
+    return session

@@ -1,0 +1,76 @@
+"""What a run folder holds, for those who read it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from train.contract.artifact import Artifact
+from train.contract.commands import UserError
+
+GRAPH_FILE = "graph.meta"
+STATE_FILE = "run.json"
+RESULT_FILE = "result.json"
+
+Record = TypeVar("Record")
+
+
+class Result(msgspec.Struct):
+    """The test evaluation that ends a run."""
+
+    top1: float
+    top5: float
+    images: int
+    steps: int
+    train_seconds: float
+    checkpoint: str  # the one that was evaluated, by its name in the run folder
+    temperature: float  # fitted on the validation split
+    metrics: dict[str, float]  # the configuration's METRIC section
+
+
+class RunState(msgspec.Struct):
+    """What a run remembers besides its variables."""
+
+    identity: dict[str, str]
+    data_root: str
+    train_seconds: float = 0.0
+    best_top1: float = -1.0
+    best_checkpoint: str | None = None
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    artifact: Artifact
+    checkpoint: Path  # the evaluated one or, in an unfinished run, the latest
+    data_root: Path  # where the data was when the run last trained
+    result: Result | None  # None while the run is unfinished
+
+
+def read_state(folder: Path) -> RunState:
+    return _read_json(folder / STATE_FILE, RunState)
+
+
+def latest_checkpoint(folder: Path) -> Path | None:
+    import tensorflow.compat.v1 as tf
+
+    # tf.train.latest_checkpoint would read brackets in the folder's name as a pattern.
+    state = tf.train.get_checkpoint_state(str(folder))
+    return Path(state.model_checkpoint_path) if state else None
+
+
+def read_run(folder: Path) -> StoredRun:
+    if not (folder / STATE_FILE).is_file():
+        raise UserError(f"{folder} is not a run folder: it has no {STATE_FILE}; train.run makes one")
+    result = _read_json(folder / RESULT_FILE, Result) if (folder / RESULT_FILE).exists() else None
+    checkpoint = folder / result.checkpoint if result else latest_checkpoint(folder)
+    if checkpoint is None or not Path(f"{checkpoint}.index").is_file():
+        raise UserError(f"{folder} holds no checkpoint; run train.run to make one")
+    return StoredRun(Artifact(folder / GRAPH_FILE), checkpoint, Path(read_state(folder).data_root), result)
+
+
+def _read_json(path: Path, kind: type[Record]) -> Record:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except msgspec.MsgspecError as error:
+        raise UserError(f"{path} is damaged: {error}") from None
