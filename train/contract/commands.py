@@ -1,5 +1,6 @@
 """How every command behaves: a clear error without a traceback, and no noise from TensorFlow."""
 
+import importlib
 import os
 import shlex
 import sys
@@ -27,6 +28,20 @@ def run_command(main: Callable[[], int | None]) -> NoReturn:
         sys.exit(f"error: {place}{error.strerror or error}")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED_STATUS)
+
+
+def load_tensorflow() -> None:
+    """Import TensorFlow in silence. A command calls this once its quick checks have passed."""
+    # The libraries write to the descriptor as they load, before any log level applies.
+    terminal = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+        tf = importlib.import_module("tensorflow.compat.v1")
+    finally:
+        os.dup2(terminal, 2)
+        os.close(terminal)
+    tf.logging.set_verbosity(tf.logging.ERROR)
 
 
 def command_line(module: str, *arguments: object) -> str:
