@@ -1,0 +1,86 @@
+"""The record of a run over time: `metrics.csv`, and the same scalars for TensorBoard."""
+
+import csv
+import io
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from train.storage import write_atomically
+
+METRICS_FILE = "metrics.csv"
+_TENSORBOARD_TAGS = {
+    "loss": "train/loss",
+    "accuracy": "train/accuracy",
+    "images_per_second": "train/images_per_second",
+    "pretrained_rate": "learning_rate/pretrained",
+    "new_rate": "learning_rate/new",
+    "valid_top1": "valid/top1",
+}
+
+
+class HistoryRow(msgspec.Struct):
+    """The steps since the row before."""
+
+    step: int
+    epoch: float
+    seconds: float
+    loss: float
+    accuracy: float
+    pretrained_rate: float
+    new_rate: float
+    images_per_second: float
+    valid_top1: float | None = None
+
+
+def read_history(folder: Path) -> list[HistoryRow]:
+    path = folder / METRICS_FILE
+    if not path.exists():
+        return []
+    # A killed run can leave half a line at the end.
+    whole_lines = path.read_text(encoding="utf-8-sig").split("\n")[:-1]
+    records = [{key: text for key, text in row.items() if text} for row in csv.DictReader(whole_lines)]
+    return msgspec.convert(records, list[HistoryRow], strict=False)
+
+
+class History:
+    """Appends to a run's record, after dropping whatever came later than `step`."""
+
+    def __init__(self, folder: Path, step: int, graph: Any) -> None:
+        import tensorflow.compat.v1 as tf
+
+        self._path = folder / METRICS_FILE
+        kept = [row for row in read_history(folder) if row.step <= step]
+        header = ",".join(HistoryRow.__struct_fields__) + "\n"
+        write_atomically(self._path, header + "".join(map(_csv_line, kept)))
+        for stale in folder.glob("events.out.tfevents.*"):
+            stale.unlink()
+        with graph.as_default():
+            self._events = tf.summary.FileWriter(str(folder), graph)
+        for row in kept:
+            self._add_scalars(row)
+
+    def append(self, row: HistoryRow) -> None:
+        with self._path.open("a") as file:
+            file.write(_csv_line(row))
+        self._add_scalars(row)
+
+    def close(self) -> None:
+        self._events.close()
+
+    def _add_scalars(self, row: HistoryRow) -> None:
+        import tensorflow.compat.v1 as tf
+
+        summary = tf.Summary()
+        for field, tag in _TENSORBOARD_TAGS.items():
+            if (value := getattr(row, field)) is not None:
+                summary.value.add(tag=tag, simple_value=value)
+        self._events.add_summary(summary, row.step)
+
+
+def _csv_line(row: HistoryRow) -> str:
+    line = io.StringIO()
+    cells = (f"{cell:.6g}" if isinstance(cell, float) else cell for cell in msgspec.structs.astuple(row))
+    csv.writer(line, lineterminator="\n").writerow(cells)
+    return line.getvalue()
