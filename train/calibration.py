@@ -10,8 +10,7 @@ BINS = 15
 MAX_FACTOR = 16.0  # the temperature stays between this and its reciprocal
 
 _SEARCH_ROUNDS = 7  # each halves the step; the last one is under 1%
-_PULL_TO_ONE = 0.05  # decides only where the data does not
-_SMALLEST_SCORE = 1e-7
+_PULL_TO_ONE = 0.001  # decides only where the data does not
 
 
 @dataclass(frozen=True)
@@ -35,9 +34,9 @@ def fit_temperature(validation: Predictions) -> float:
     targets = np.where(validation.correct, (right + 1) / (right + 2), 1 / (wrong + 2))
 
     def loss(log_temperature: float) -> float:
-        scores = validation.confidence(np.exp(log_temperature)).clip(_SMALLEST_SCORE, 1 - _SMALLEST_SCORE)
-        log_loss = -(targets @ np.log(scores) + (1 - targets) @ np.log1p(-scores))
-        return log_loss + _PULL_TO_ONE * log_temperature**2
+        # The Brier score: unlike a log loss, it is not ruled by a few confident answers to wrong labels.
+        errors = validation.confidence(np.exp(log_temperature)) - targets
+        return errors @ errors + _PULL_TO_ONE * log_temperature**2
 
     # The loss need not be convex, so a coarse grid picks the valley.
     limit = np.log(MAX_FACTOR)

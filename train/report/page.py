@@ -1,7 +1,70 @@
-"""Fill the page's template."""
+"""Fill the page's templates. Jinja escapes every value, so users' names stay text."""
 
+import base64
+import hashlib
+from pathlib import PurePath
+
+import jinja2
+
+from train.calibration import reliability_bins
+from train.report import charts, confusion, pictures
+from train.report.advice import next_steps
 from train.report.data import ReportData
+from train.report.scores import Scores, Share
 
 
 def render_report(data: ReportData) -> str:
-    return f"<!doctype html><title>Report</title><p>Top-1 accuracy: {data.result.top1:.1%}"
+    """The whole of `report.html`."""
+    templates = _templates()
+    scores = Scores(data)
+    script = templates.get_template("report.js").render()
+    return templates.get_template("page.html").render(
+        data=data,
+        dataset=data.manifest.dataset,
+        model_name=data.manifest.config["model_name"],
+        dataset_name=PurePath(data.manifest.dataset.root).name,
+        scores=scores,
+        advice=next_steps(data, scores),
+        history_charts=charts.history_charts(data.history),
+        confusion_map=confusion.confusion_map(scores),
+        grid_classes=confusion.grid_classes(scores),
+        mistakes=sorted(data.mistakes, key=lambda mistake: -scores.confidence[mistake.index]),
+        raw_bins=reliability_bins(data.test, 1.0),
+        calibrated_bins=reliability_bins(data.test, data.result.temperature),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("train.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(
+        styled=format,
+        percent="{:.1%}".format,
+        number="{:,}".format,
+        counted=_counted,
+        duration=_duration,
+        thumbnail=pictures.thumbnail,
+        heat_overlay=pictures.heat_overlay,
+    )
+    templates.globals.update(
+        Share=Share, shade=confusion.shade, SHARE_AXIS=charts.SHARE_AXIS, SCORE_AXIS=charts.SCORE_AXIS
+    )
+    return templates
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
