@@ -1,0 +1,120 @@
+"""From a file's bytes to an upright square: read the header, check the size, decode, crop, resize, turn."""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+from graphs.images.binary import match_signature, read_numbers
+from graphs.images.bmp import bmp_shape, decode_bmp
+from graphs.images.failures import checked_shape, corrupt, require
+from graphs.images.formats import ImageFormat, unknown_format_reason
+from graphs.images.gif import decode_gif, gif_shape
+from graphs.images.orientation import (
+    UPRIGHT,
+    chunk_orientation,
+    jpeg_orientation,
+    stored_corners,
+    turn_upright,
+)
+from graphs.images.resizing import resize_picture
+from graphs.images.tracing import traced
+from graphs.lazy import Tensor, tf
+
+_JPEG_RATIOS = [1, 2, 4, 8]
+
+
+def decode_picture(contents: Tensor, mask: Tensor, size: int, box: Tensor | None = None) -> Tensor:
+    """A file's `contents`, whose `image_format` is `mask`, as upright RGB: uint8 [size, size, 3].
+
+    `box` is float32 (left, top, right, bottom), in pixels of the upright image. It is clipped to the image,
+    and if it is then empty the whole image is used. A file that cannot be used raises InvalidArgument.
+    """
+    arguments = [contents, tf.convert_to_tensor(mask, tf.int32)]
+    if box is not None:
+        arguments.append(tf.convert_to_tensor(box, tf.float32))
+    return _decoder(size, has_box=box is not None)(*arguments)
+
+
+@cache
+def _decoder(size: int, has_box: bool) -> Callable[..., Tensor]:
+    def decode_picture(contents: Tensor, mask: Tensor, box: Tensor | None = None) -> Tensor:
+        shape, orientation = _read_header(contents, mask)
+        shape = checked_shape(shape)
+        if box is None:
+            picture, _ = _decode(contents, mask, shape, spare=tf.reduce_min(shape) // size)
+        else:
+            corners = _clipped(box, orientation, tf.cast(shape, tf.float32))
+            spare = tf.cast(tf.reduce_min(corners[1] - corners[0]), tf.int32) // size
+            picture, ratio = _decode(contents, mask, shape, spare)
+            picture = _crop(picture, corners / tf.cast(ratio, tf.float32))
+        # Turning comes last, when the picture is smallest.
+        return tf.ensure_shape(turn_upright(resize_picture(picture, size), orientation), [size, size, 3])
+
+    inputs = [tf.TensorSpec([], tf.string), tf.TensorSpec([], tf.int32)]
+    return traced(decode_picture, *inputs, tf.TensorSpec([4], tf.float32) if has_box else None)
+
+
+def _read_header(contents: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """The stored height and width, as int64, and the orientation."""
+
+    def refuse() -> tuple[Tensor, int]:
+        with require(False, unknown_format_reason(contents)):
+            return tf.identity(tf.constant([0, 0], tf.int64)), UPRIGHT
+
+    readers = {
+        ImageFormat.UNKNOWN: refuse,
+        ImageFormat.JPEG: lambda: (
+            tf.io.extract_jpeg_shape(contents, tf.int64)[:2],
+            jpeg_orientation(contents),
+        ),
+        ImageFormat.PNG: lambda: (_png_shape(contents), chunk_orientation(contents)),
+        ImageFormat.BMP: lambda: (bmp_shape(contents), UPRIGHT),
+        ImageFormat.GIF: lambda: (gif_shape(contents), UPRIGHT),
+        ImageFormat.WEBP: lambda: (_webp_shape(contents), chunk_orientation(contents)),
+    }
+    return tf.switch_case(mask, [readers[image_format] for image_format in ImageFormat])
+
+
+def _png_shape(contents: Tensor) -> Tensor:
+    return read_numbers(contents, (20, 4), (16, 4), order="big")
+
+
+def _webp_shape(contents: Tensor) -> Tensor:
+    """Each of the three kinds of WebP file packs its size in its own way."""
+    kind = match_signature(contents, [b"?" * 12 + chunk for chunk in (b"VP8 ", b"VP8L", b"VP8X")])
+    fields = read_numbers(contents, (28, 2), (26, 2), (21, 4), (27, 3), (24, 3), order="little")
+    lossy = fields[:2] % 2**14
+    lossless = fields[2] // [2**14, 1] % 2**14 + 1
+    extended = fields[3:] + 1
+    with require(kind > 0, corrupt("WebP")):
+        return tf.gather([lossy, lossless, extended], kind - 1)
+
+
+def _decode(contents: Tensor, mask: Tensor, shape: Tensor, spare: Tensor) -> tuple[Tensor, Tensor]:
+    """The stored RGB pixels and the ratio, at most `spare`, by which the decoder has already shrunk them."""
+    decode_jpeg = partial(tf.io.decode_jpeg, contents, channels=3, dct_method="INTEGER_ACCURATE")
+    others = {
+        ImageFormat.PNG: lambda: tf.io.decode_png(contents, channels=3),
+        ImageFormat.BMP: lambda: decode_bmp(contents, shape),
+        ImageFormat.GIF: lambda: decode_gif(contents, shape),
+        # The WebP decoder cannot drop alpha itself, and older servers lack the DecodeWebP op.
+        ImageFormat.WEBP: lambda: tf.io.decode_image(contents, channels=0, expand_animations=False)[:, :, :3],
+    }
+    decoders = [*(partial(decode_jpeg, ratio=ratio) for ratio in _JPEG_RATIOS), *others.values()]
+    halvings = tf.reduce_sum(tf.cast(spare >= _JPEG_RATIOS[1:], tf.int32))
+    is_jpeg = tf.equal(mask, int(ImageFormat.JPEG))
+    choice = tf.where_v2(is_jpeg, halvings, mask + (len(_JPEG_RATIOS) - ImageFormat.PNG))
+    picture = tf.ensure_shape(tf.switch_case(choice, decoders), [None, None, 3])
+    return picture, tf.gather(_JPEG_RATIOS + [1] * len(others), choice)
+
+
+def _clipped(box: Tensor, orientation: Tensor, shape: Tensor) -> Tensor:
+    corners = tf.minimum(tf.maximum(stored_corners(box, orientation, shape), 0.0), shape)
+    return tf.where_v2(tf.reduce_all(corners[1] > corners[0]), corners, shape * [[0.0], [1.0]])
+
+
+def _crop(picture: Tensor, corners: Tensor) -> Tensor:
+    """The nearest whole pixels to `corners`, and at least one."""
+    start, stop = tf.unstack(tf.cast(corners + 0.5, tf.int32))
+    start = tf.minimum(start, tf.shape(picture)[:2] - 1)
+    stop = tf.maximum(stop, start + 1)
+    return picture[start[0] : stop[0], start[1] : stop[1]]

@@ -1,0 +1,65 @@
+"""Decode a GIF's first frame.
+
+TensorFlow's decoder unpacks every frame, at whatever size each one claims, and paints transparent pixels
+black. So it is given a file that holds the first frame alone, whose size has been checked.
+"""
+
+from graphs.images.binary import read_bytes, read_numbers
+from graphs.images.failures import checked_shape, corrupt, require
+from graphs.lazy import Tensor, tf
+
+_SCREEN_HEADER = 13
+_FRAME_HEADER = 10
+_EXTENSION, _FRAME, _TRAILER = b"!", b",", b";"
+
+
+def gif_shape(contents: Tensor) -> Tensor:
+    return read_numbers(contents, (8, 2), (6, 2), order="little")
+
+
+def decode_gif(contents: Tensor, shape: Tensor) -> Tensor:
+    header_end = _SCREEN_HEADER + _palette_length(read_bytes(contents, 10, 1)[0])
+    start = _skip_extensions(contents, header_end)
+    fields = read_numbers(
+        contents, (0, 1), (9, 1), (3, 2), (1, 2), (7, 2), (5, 2), order="little", start=start
+    )
+    fields = tf.cast(fields, tf.int32)
+    corner, frame_shape = fields[2:4], fields[4:]
+    pixels_start = start + _FRAME_HEADER + _palette_length(fields[1]) + 1  # one byte gives the code size
+    end = _skip_blocks(contents, pixels_start)
+
+    with require(tf.equal(fields[0], ord(_FRAME)) & (end <= tf.strings.length(contents)), corrupt("GIF")):
+        header = tf.strings.substr(contents, 0, header_end)
+        frame = tf.strings.substr(contents, start + 5, end - start - 5)  # from just after its corner
+    with tf.control_dependencies([checked_shape(frame_shape)]):
+        still = tf.strings.join([header, _FRAME + bytes(4), frame, _TRAILER])
+    picture = tf.io.decode_gif(still)[0]
+
+    # A frame may cover only a part of the canvas, or overhang it.
+    corner = tf.minimum(corner, shape)
+    visible = tf.minimum(frame_shape, shape - corner)
+    margins = tf.concat([tf.stack([corner, shape - corner - visible], axis=1), [[0, 0]]], axis=0)
+    return tf.pad(picture[: visible[0], : visible[1]], margins)
+
+
+def _palette_length(flags: Tensor) -> Tensor:
+    return flags // 128 * tf.bitwise.left_shift(6, flags % 8)
+
+
+def _skip_extensions(contents: Tensor, position: Tensor) -> Tensor:
+    """The position after the extensions, if any, that start at `position`."""
+
+    def is_extension(position: Tensor) -> Tensor:
+        return tf.equal(read_bytes(contents, position, 1)[0], ord(_EXTENSION))
+
+    return tf.while_loop(is_extension, lambda position: [_skip_blocks(contents, position + 2)], [position])
+
+
+def _skip_blocks(contents: Tensor, position: Tensor) -> Tensor:
+    """The position after a chain of blocks. Each starts with its length, and an empty one ends the chain."""
+
+    def skip(position: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
+        length = read_bytes(contents, position, 1)[0]
+        return position + 1 + length, length
+
+    return tf.while_loop(lambda _, length: length > 0, skip, (position, 1))[0]
