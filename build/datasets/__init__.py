@@ -1,0 +1,27 @@
+"""From a folder of photos to a checked data set: `find_examples`, then `prepare_dataset`.
+
+The first step needs no TensorFlow, so a wrong path or a malformed list fails at once.
+"""
+
+from build.datasets.annotations import Annotations
+from build.datasets.auto import Auto, find_examples
+from build.datasets.cars import StanfordCars
+from build.datasets.folders import ClassFolders
+from build.datasets.listing import Entry, Layout, Listing
+from build.datasets.lists import CsvFiles, ListFiles
+from build.datasets.prepare import DataOptions, prepare_dataset
+
+__all__ = [
+    "Annotations",
+    "Auto",
+    "ClassFolders",
+    "CsvFiles",
+    "DataOptions",
+    "Entry",
+    "Layout",
+    "ListFiles",
+    "Listing",
+    "StanfordCars",
+    "find_examples",
+    "prepare_dataset",
+]

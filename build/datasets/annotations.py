@@ -1,0 +1,60 @@
+"""The annotation layout: `images/<split>/` and `annotations/<name>_<split>_annotation.txt`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from build.datasets.classes import find_class_names, name_classes, whole_number
+from build.datasets.files import files_in, folders_in
+from build.datasets.listing import Entry, Layout, Listing, box_from_corners, refuse_lines
+from build.datasets.lists import one_list_per_split
+from build.datasets.locate import locate
+from build.datasets.tables import read_rows, separate_titles, title_notes
+from graphs.registry import DATASETS
+from train.contract.commands import UserError
+
+COLUMNS = "x1 y1 x2 y2 class image_name"
+WIDTH = len(COLUMNS.split())
+
+
+@DATASETS.register
+@dataclass(frozen=True)
+class Annotations(Layout):
+    """A line for each image, `x1 y1 x2 y2 class image_name`, with classes from 1."""
+
+    rank = 2
+
+    def recognises(self, root: Path) -> bool:
+        return bool(_annotation_files(root))
+
+    def read(self, root: Path) -> Listing:
+        files = one_list_per_split(_annotation_files(root), root)
+        if "train" not in files:
+            raise UserError(f"{root} has no annotations/<name>_train_annotation.txt")
+        entries, notes, faults = [], [], []
+        for split, path in files.items():
+            rows = read_rows(path, root, WIDTH, lambda line: line.split(maxsplit=WIDTH - 1))
+            titles, rows = separate_titles(rows)
+            notes += title_notes(titles)
+            for row in rows:
+                try:
+                    x1, y1, x2, y2, label, name = row.filled
+                    box = box_from_corners([float(corner.replace(",", ".")) for corner in (x1, y1, x2, y2)])
+                except ValueError:
+                    faults.append(f"{row.origin}: expected `{COLUMNS}`, found {' '.join(row.filled)[:200]!r}")
+                    continue
+                if whole_number(label) is None:
+                    faults.append(f"{row.origin}: {label!r} is not a class number")
+                entries.append(Entry(name, label, split, row.origin, box))
+        refuse_lines(faults)
+        listing = Listing(root, "the annotation layout", [], locate(entries, root), notes)
+        return name_classes(listing, find_class_names(root), 0 if self.first_label == 0 else 1)
+
+
+def _annotation_files(root: Path) -> list[Path]:
+    return [
+        path
+        for folder in folders_in(root)
+        if folder.name.lower() == "annotations"
+        for path in files_in(folder)
+        if path.name.lower().endswith(("_annotation.txt", "_annotations.txt"))
+    ]
