@@ -1,5 +1,6 @@
 """Make the top score mean what it says, and measure how well it does."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,17 +36,17 @@ def fit_temperature(validation: Predictions) -> float:
 
     def loss(log_temperature: float) -> float:
         # The Brier score: unlike a log loss, it is not ruled by a few confident answers to wrong labels.
-        errors = validation.confidence(np.exp(log_temperature)) - targets
-        return errors @ errors + _PULL_TO_ONE * log_temperature**2
+        errors = validation.confidence(math.exp(log_temperature)) - targets
+        return float(errors @ errors) + _PULL_TO_ONE * log_temperature**2
 
     # The loss need not be convex, so a coarse grid picks the valley.
-    limit = np.log(MAX_FACTOR)
+    limit = math.log(MAX_FACTOR)
     grid, step = np.linspace(-limit, limit, 9, retstep=True)
     best = min(grid, key=loss)
     for _ in range(_SEARCH_ROUNDS):
         step /= 2
         best = min(np.clip([best, best - step, best + step], -limit, limit), key=loss)
-    return float(np.exp(best))
+    return math.exp(best)
 
 
 def reliability_bins(predictions: Predictions, temperature: float) -> list[ReliabilityBin]:

@@ -45,7 +45,7 @@ def _evidence(data: ReportData, scores: Scores) -> Iterator[Advice]:
     if high - low > _WIDE_INTERVAL:
         yield Advice(
             "Test on more images",
-            f"With {scores.accuracy.total:,}, the true accuracy may be anywhere from {low:.0%} to {high:.0%}. "
+            f"With {scores.accuracy.total:,}, the true accuracy may lie from {low:.0%} to {high:.0%}. "
             "Four times as many would about halve that range.",
         )
     if not data.manifest.dataset.splits["valid"]:
@@ -66,7 +66,7 @@ def _training(data: ReportData, scores: Scores) -> Iterator[Advice]:
         if last < Share(round(best * images), images).interval[0]:
             yield Advice(
                 "Train for fewer epochs, or at lower rates",
-                f"Validation accuracy peaked at {best:.1%} in epoch {best_epoch:.4g}, then fell to {last:.1%}.",
+                f"Validation accuracy fell from {best:.1%} in epoch {best_epoch:.4g} to {last:.1%}.",
                 "training",
             )
             return
@@ -81,8 +81,8 @@ def _training(data: ReportData, scores: Scores) -> Iterator[Advice]:
     elif final > scores.accuracy.interval[1]:
         yield Advice(
             "Add images, or augment more",
-            f"The model gets {final:.1%} of its training images right, but {scores.accuracy.value:.1%} of new "
-            "ones. More variety is likelier to close that gap than more epochs alone.",
+            f"The model gets {final:.1%} of its training images right, but {scores.accuracy.value:.1%} of "
+            "new ones. More variety is likelier to close that gap than more epochs alone.",
             "augmentation",
         )
 
@@ -92,15 +92,15 @@ def _data(data: ReportData, scores: Scores) -> Iterator[Advice]:
         yield Advice(
             "Separate the most confused pair",
             f"{_quoted(scores.names[pair.first])} and {_quoted(scores.names[pair.second])} account for "
-            f"{pair.mistakes:,} of the {scores.mistakes:,} mistakes. Add images that show how they differ, or "
-            "merge them if the difference does not matter.",
+            f"{pair.mistakes:,} of the {scores.mistakes:,} mistakes. Add images that show how they differ, "
+            "or merge them if the difference does not matter.",
             "confusion",
         )
     if confident := int((scores.confidence[~data.test.correct] >= _CONFIDENT).sum()):
         yield Advice(
             "Check the labels of the confident mistakes",
             f"The model scored {_CONFIDENT} or more on {confident:,} of its wrong answers. "
-            "In such cases it is often the label that is wrong.",
+            "If the data has wrong labels, this is where they show.",
             "mistakes",
         )
     weakest = scores.weakest_first[0]

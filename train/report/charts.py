@@ -1,4 +1,4 @@
-"""The geometry of the charts. Positions are percentages, so a chart fits any width and its text keeps its size."""
+"""The geometry of the charts, in percentages: a chart fits any width while its text keeps its size."""
 
 import math
 from collections.abc import Sequence
