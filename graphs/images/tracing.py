@@ -1,13 +1,35 @@
-"""Package many ops as one function, so that each use adds a single node to the graph."""
+"""Package many ops as one function, so that each use adds only a few nodes to the graph."""
 
 from collections.abc import Callable
 
 from graphs.lazy import Tensor, tf
 
+# A Session would otherwise copy the function for each caller and rewrite it and each of its branches, which
+# takes most of a second and gains nothing. The second attribute is the one that TensorFlow's graph
+# optimizer reads as "leave this function alone"; no dataset is involved.
+_ATTRIBUTES = {"_noinline": True, "_tf_data_function": True}
+
 
 def traced(body: Callable[..., Tensor], *inputs: object) -> Callable[..., Tensor]:
-    """`body` as a graph function of tensors that match the `inputs` specs. Any graph can call it."""
-    # Inlined, it would be copied and optimized once for each caller whenever a Session starts.
-    function = tf.function(body, autograph=False, experimental_attributes={"_noinline": True})
+    """`body` as a graph function of tensors that match the `inputs` specs. It runs on the CPU."""
     with tf.Graph().as_default():  # keeps the first caller's device out of the function
-        return function.get_concrete_function(*inputs)
+        polymorphic = tf.function(body, autograph=False, experimental_attributes=_ATTRIBUTES)
+        function = polymorphic.get_concrete_function(*inputs)
+    config = tf.ConfigProto(graph_options={"rewrite_options": {"disable_meta_optimizer": True}})
+
+    def call(*arguments: Tensor) -> Tensor:
+        function.add_to_graph(tf.get_default_graph())
+        # An export names no device, so the call follows an op that only the CPU can run.
+        anchor = tf.strings.length("", name="on_cpu")
+        with tf.colocate_with(anchor), tf.control_dependencies([anchor]):
+            (output,) = tf.raw_ops.StatefulPartitionedCall(
+                args=arguments,
+                Tout=[function.output_dtypes],
+                f=function,
+                config_proto=config.SerializeToString(),
+                name=body.__name__,
+            )
+        output.set_shape(function.output_shapes)
+        return output
+
+    return call
