@@ -1,0 +1,71 @@
+"""The path from pictures to logits, which training, evaluation and serving all take."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from graphs.lazy import Tensor, tf
+from graphs.network import PLAIN, Layer, Network, Speedups
+from graphs.parameters import Parameters
+from graphs.transforms import Batch, Transform
+
+# A backbone or a head. A backbone may name its pretrained source in `default_weights`.
+Stack = Callable[[Layer], Layer]
+
+LOGITS_LAYER = "new_logits"
+
+
+class Scaling(Protocol):
+    """What the weights expect of 0-255 RGB pixels."""
+
+    @property
+    def channel_order(self) -> str: ...
+    @property
+    def mean(self) -> Sequence[float]: ...
+    @property
+    def deviation(self) -> Sequence[float]: ...
+
+
+@dataclass(frozen=True)
+class Forward:
+    net: Network
+    features: Tensor
+    embedding: Tensor
+    logits: Tensor
+
+
+@dataclass(frozen=True)
+class Classifier:
+    backbone: Stack
+    head: Stack
+    classes: Sequence[str]
+    scaling: Scaling
+    size: int  # of the decoded pictures
+    view: Sequence[Transform]  # what evaluation and serving do to a decoded picture
+
+    def forward(
+        self, batch: Batch, parameters: Parameters, dtype: Any, speedups: Speedups = PLAIN
+    ) -> Forward:
+        with tf.name_scope("scale"):
+            images = tf.cast(scale_pixels(batch.images, self.scaling), dtype)
+        net = Network(images, parameters, len(self.classes), speedups, batch.randomness)
+        features = self.backbone(net.feed("data"))
+        embedding = self.head(features)
+        logits = embedding.fc(net.classes, LOGITS_LAYER, relu=False, start="zero")
+        return Forward(net, features.output, embedding.output, tf.cast(logits.output, tf.float32))
+
+
+def transformed(batch: Batch, transforms: Sequence[Transform]) -> Batch:
+    for transform in transforms:
+        with tf.name_scope(type(transform).__name__):
+            batch = transform(batch)
+    return batch
+
+
+def scale_pixels(images: Tensor, scaling: Scaling) -> Tensor:
+    """Reorder, centre and scale the channels, as one 1x1 convolution: a single pass over memory."""
+    sources = ["RGB".index(channel) for channel in scaling.channel_order]
+    factors = [1 / deviation for deviation in scaling.deviation]
+    mixing = [[factors[out] * (sources[out] == source) for out in range(3)] for source in range(3)]
+    offsets = [-mean * factor for mean, factor in zip(scaling.mean, factors, strict=True)]
+    return tf.nn.bias_add(tf.nn.conv2d(images, tf.constant([[mixing]]), 1, "VALID"), offsets)

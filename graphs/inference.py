@@ -1,0 +1,85 @@
+"""The inference graph: one float32 network behind three forms of input."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from graphs.classifier import Classifier, Forward, transformed
+from graphs.images import decode_picture, image_format, resize_pictures
+from graphs.lazy import Tensor, Variable, tf
+from graphs.parameters import Parameters
+from graphs.transforms import Batch
+
+_BEST_FEW = 5
+
+
+class Ranking(NamedTuple):
+    classes: Tensor
+    scores: Tensor
+
+
+@dataclass(frozen=True)
+class InferenceGraph:
+    # Each input defaults to what the one above it gives, so feeding any of them is enough.
+    examples: Tensor
+    image_bytes: Tensor
+    pixels: Tensor
+
+    probabilities: Tensor
+    best: Ranking
+    ranking: Ranking
+    embedding: Tensor
+    picture: Tensor
+    activation_map: Tensor
+    weights: list[Variable]
+
+
+def inference_graph(classifier: Classifier) -> InferenceGraph:
+    """The tensors "pictures" and "logits" and the variable "temperature" are part of the stored format."""
+    examples = tf.placeholder(tf.string, [None], "examples")
+    encoded = tf.parse_example(examples, {"image/encoded": tf.FixedLenFeature([], tf.string)})
+    image_bytes = tf.placeholder_with_default(encoded["image/encoded"], [None], "image_bytes")
+    decoded = tf.map_fn(
+        lambda contents: decode_picture(contents, image_format(contents), classifier.size),
+        image_bytes,
+        fn_output_signature=tf.TensorSpec([classifier.size, classifier.size, 3], tf.uint8),
+        name="decode",
+    )
+    pixels = tf.placeholder_with_default(decoded, [None, None, None, 3], "pixels")
+    with tf.name_scope("view"):
+        view = transformed(Batch(resize_pictures(pixels, classifier.size)), classifier.view)
+        rounded = tf.saturate_cast(view.pixels, tf.uint8)
+    pictures = tf.identity(rounded, "pictures")
+
+    parameters = Parameters()
+    with tf.name_scope("model"):
+        forward = classifier.forward(Batch(pictures), parameters, tf.float32)
+    logits = tf.identity(forward.logits, "logits")
+    temperature = tf.Variable(1.0, trainable=False, name="temperature", use_resource=True)
+    probabilities = tf.nn.softmax(logits / temperature, name="probabilities")
+    names = tf.constant([name.encode() for name in classifier.classes], name="class_names")
+
+    def best(count: int) -> Ranking:
+        scores, indices = tf.nn.top_k(probabilities, min(count, len(classifier.classes)))
+        return Ranking(tf.gather(names, indices), scores)
+
+    return InferenceGraph(
+        examples,
+        image_bytes,
+        pixels,
+        probabilities,
+        best=best(_BEST_FEW),
+        ranking=best(len(classifier.classes)),
+        embedding=tf.reshape(forward.embedding, [-1, forward.embedding.shape[1:].num_elements()]),
+        picture=pictures,
+        activation_map=_activation_map(forward),
+        weights=parameters.variables("new"),
+    )
+
+
+def _activation_map(forward: Forward) -> Tensor:
+    """Grad-CAM (Selvaraju et al., 2016) for the best class, from 0 to 1. It suits any head."""
+    with tf.name_scope("activation_map"):
+        (slopes,) = tf.gradients(tf.reduce_max(forward.logits, 1), forward.features)
+        channel_weights = tf.reduce_mean(slopes, [1, 2], keepdims=True)
+        evidence = tf.nn.relu(tf.reduce_sum(forward.features * channel_weights, 3))
+        return tf.div_no_nan(evidence, tf.reduce_max(evidence, [1, 2], keepdims=True))

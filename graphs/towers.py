@@ -1,0 +1,71 @@
+"""A tower: one device's share of a batch, from staged pictures to gradients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from graphs.classifier import Classifier, transformed
+from graphs.inputs import Pictures
+from graphs.lazy import Tensor, tf
+from graphs.losses import Loss
+from graphs.network import Network, Speedups
+from graphs.optimizers import Optimizer
+from graphs.parameters import Parameters
+from graphs.randomness import Randomness
+from graphs.transforms import Batch, Transform
+
+
+@dataclass(frozen=True)
+class Method:
+    """How a classifier learns."""
+
+    augmentation: Sequence[Transform]
+    loss: Loss
+    optimizer: Optimizer
+    batch_size: int  # over all towers of all workers
+    seed: int
+    speedups: Speedups
+
+
+@dataclass(frozen=True)
+class Tower:
+    net: Network
+    scope: str  # of the forward and backward pass, which XLA compiles as one cluster
+    augmented: Batch
+    totals: Tensor  # the summed loss and the number of right answers
+    gradients: dict[str, Tensor]  # by variable name; one that the loss does not depend on has none
+    evaluation_logits: Tensor
+
+
+def tower(
+    pictures: Pictures, classifier: Classifier, method: Method, parameters: Parameters, step: Tensor
+) -> Tower:
+    random = Randomness(method.seed, step, pictures.slots, method.batch_size)
+    with tf.name_scope("augment"):
+        targets = tf.one_hot(pictures.labels, len(classifier.classes))
+        batch = transformed(Batch(pictures.pixels, targets, random), method.augmentation)
+        batch = batch.showing(batch.images)
+
+    with tf.name_scope("model") as scope:
+        forward = classifier.forward(batch, parameters, tf.bfloat16, method.speedups)
+        with tf.name_scope("loss"):
+            losses = method.loss(forward.logits, batch.targets)
+            for logits, weight in forward.net.auxiliary_logits:
+                losses += weight * method.loss(tf.cast(logits.output, tf.float32), batch.targets)
+            loss = tf.reduce_sum(losses * tf.reduce_sum(batch.targets, 1))
+            guesses = tf.one_hot(tf.argmax(forward.logits, 1), len(classifier.classes))
+            totals = tf.stack([loss, tf.reduce_sum(guesses * batch.targets)])
+        # By the global batch, so that the sum over towers and workers is the average.
+        gradients = _gradients(loss / method.batch_size, parameters)
+
+    # Always float32, so that evaluation gives the answers that the export will.
+    with tf.name_scope("evaluate"):
+        view = transformed(Batch(pictures.pixels), classifier.view)
+        evaluation = classifier.forward(view, parameters, tf.float32, method.speedups)
+    return Tower(forward.net, scope, batch, totals, gradients, evaluation.logits)
+
+
+def _gradients(loss: Tensor, parameters: Parameters) -> dict[str, Tensor]:
+    # Up to the shared reads and no further: all of a tower's backward pass stays on its own device.
+    values = parameters.learning_values()
+    found = zip(values, tf.gradients(loss, list(values.values())), strict=True)
+    return {name: gradient for name, gradient in found if gradient is not None}

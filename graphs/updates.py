@@ -1,0 +1,59 @@
+"""The training step: two train ops, at two rates, and one advance of the global step."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from graphs.lazy import Operation, Tensor, Variable, tf
+from graphs.optimizers import Optimizer
+from graphs.parameters import Parameters, Role
+
+
+@dataclass(frozen=True)
+class Group:
+    """The variables that share a learning rate."""
+
+    peak_rate: Tensor  # may be fed
+    rate: Tensor
+    train: Operation
+
+
+@dataclass(frozen=True)
+class Update:
+    scope: str
+    total_steps: Tensor  # may be fed
+    pretrained: Group
+    new: Group
+    step: Operation
+
+
+def update(
+    optimizer: Optimizer, parameters: Parameters, gradients: Mapping[str, Tensor], step: Tensor, steps: int
+) -> Update:
+    with tf.name_scope("schedule") as schedule_scope:
+        total_steps = tf.placeholder_with_default(float(steps), [], "total_steps")
+        steps_done = tf.cast(step, tf.float32)
+        factor = optimizer.schedule(steps_done, total_steps)
+        step_number = steps_done + 1
+        kept_share = 1 - optimizer.weight_decay * factor
+
+    def change(variable: Variable, rate: Tensor) -> Operation:
+        with tf.name_scope(f"update/{variable.op.name}/"):
+            moved = optimizer.update(variable, gradients[variable.op.name], rate, step_number)
+            if not optimizer.weight_decay or variable.shape.rank == 1:
+                return moved
+            with tf.control_dependencies([moved]):
+                return variable.assign(variable.read_value() * kept_share, read_value=False)
+
+    def group(role: Role, learning_rate: float) -> Group:
+        with tf.name_scope(schedule_scope):
+            peak_rate = tf.placeholder_with_default(learning_rate, [], f"{role}_peak_rate")
+            rate = tf.multiply(peak_rate, factor, f"{role}_rate")
+        used = [variable for variable in parameters.variables(role) if variable.op.name in gradients]
+        return Group(peak_rate, rate, tf.group([change(each, rate) for each in used], name=f"train_{role}"))
+
+    pretrained = group("pretrained", optimizer.learning_rate)
+    new = group("new", optimizer.new_learning_rate)
+    global_step = tf.train.get_global_step()
+    with tf.control_dependencies([pretrained.train, new.train, step]), tf.device(global_step.device):
+        advance = global_step.assign_add(1, read_value=False, name="advance_global_step")
+    return Update("update/", total_steps, pretrained, new, tf.group(advance, name="train_step"))
