@@ -36,7 +36,8 @@ class RunState(msgspec.Struct):
     data_root: str
     train_seconds: float = 0.0
     best_top1: float = -1.0
-    best_checkpoint: str | None = None
+    best_epoch: int | None = None
+    learning_rates: dict[str, float] = {}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,67 @@
+"""Compile a network, a data set and a recipe into a training graph."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from build.catalogue import catalogue
+from build.compiler import compile_graph, write_artifact
+from build.config import Config
+from build.datasets import find_examples, prepare_dataset
+from build.layers import describe_layers
+from build.options import add_build_options, config_from
+from build.weights import load_pretrained
+from graphs.training import Layout
+from train.contract.commands import UserError, command_line, load_tensorflow, run_command
+
+
+def main() -> None:
+    arguments = _parser().parse_args()
+    config = config_from(arguments)
+    if arguments.list:
+        print(catalogue())
+        return
+    out: Path = arguments.out
+    if out.suffix != ".meta":
+        raise UserError(f"--out {out}: the name must end in .meta")
+    listing = find_examples(_data_root(config, out), config.layout)
+    source = _weights_source(config)
+
+    load_tensorflow()
+    pretrained = load_pretrained(source) if source else None
+    dataset = prepare_dataset(listing, config.data)
+    compiled = compile_graph(config, dataset, pretrained, Layout(arguments.towers, arguments.workers))
+    print(*describe_layers(compiled.layers, pretrained), sep="\n")
+    write_artifact(compiled, out, sys.argv[1:])
+    print(f"Wrote {out} and its initial checkpoint.\nNext: {command_line('train.run', out)}")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m build.graph", description=__doc__)
+    parser.add_argument("network", nargs="?", help="googlenet (the default), vgg16, or a plug-in's backbone")
+    add_build_options(parser)
+    parser.add_argument("--out", type=Path, default=Path("graph.meta"), help="default: %(default)s")
+    parser.add_argument("--list", action="store_true", help="show the recipes and components, and stop")
+    return parser
+
+
+def _data_root(config: Config, out: Path) -> Path:
+    if config.data.root is not None:
+        return Path(config.data.root).expanduser()
+    from build.datasets.sample import draw_sample
+
+    folder = out.with_suffix(".sample")
+    draw_sample(folder)
+    print(f"No --data given: compiling for the built-in sample, drawn into {folder}")
+    return folder
+
+
+def _weights_source(config: Config) -> str | None:
+    model = config.settings.MODEL
+    if model.pretrained == "default":
+        return getattr(model.backbone, "default_weights", None) if config.data.root else None
+    return None if model.pretrained == "none" else model.pretrained
+
+
+if __name__ == "__main__":
+    run_command(main)

@@ -1,0 +1,44 @@
+"""The options that `build.graph` and `build.all` share."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+from build.config import RECIPES, Config, load_config
+from train.contract.settings import parse_override
+
+MAX_TOWERS = 64
+MAX_WORKERS = 1024
+
+
+def add_build_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--towers", type=_count(MAX_TOWERS), default=1, metavar="N", help="GPUs on a host")
+    parser.add_argument("--workers", type=_count(MAX_WORKERS), default=1, metavar="N", help="hosts")
+    parser.add_argument("--data", metavar="DIR", help="the photos (default: the built-in sample)")
+    parser.add_argument(
+        "--pretrained",
+        metavar="SOURCE",
+        help="a weights file, an earlier run's folder, hf://OWNER/REPO/FILE, or none"
+        " (default: with --data, the network's ImageNet weights)",
+    )
+    parser.add_argument("--recipe", metavar="NAME", help=", ".join(RECIPES))
+    parser.add_argument("-c", "--config", type=Path, metavar="FILE", help="YAML to lay over the recipe")
+    parser.add_argument(
+        "-o", "--override", action="append", default=[], metavar="KEY=VALUE", help="change one setting"
+    )
+
+
+def config_from(arguments: argparse.Namespace) -> Config:
+    flags = {"DATASET.root": arguments.data, "MODEL.pretrained": arguments.pretrained}
+    overrides = [(key, value) for key, value in flags.items() if value is not None]
+    overrides += map(parse_override, arguments.override)
+    return load_config(arguments.network, arguments.recipe, arguments.config, overrides)
+
+
+def _count(limit: int) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        if not 1 <= int(text) <= limit:
+            raise argparse.ArgumentTypeError(f"must be from 1 to {limit}")
+        return int(text)
+
+    return count

@@ -1,0 +1,12 @@
+# A good model as soon as possible.
+epochs: 2
+
+PIPELINE:
+  train:
+    transform:
+      - RandomCrop: {min_area: 0.85}
+      - RandomFlip:
+
+BY_BACKBONE:
+  VGG16:
+    MODEL: {frozen_before: conv4_1}

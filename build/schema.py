@@ -1,0 +1,64 @@
+"""The shape of a configuration. docs/configuration.md explains each setting."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from msgspec import Meta
+
+import graphs.backbones
+import graphs.heads  # noqa: F401  (importing a module registers its components)
+from build.datasets import DataOptions
+from graphs.classifier import Stack
+from graphs.losses import Loss
+from graphs.metrics import Metric
+from graphs.network import Speedups
+from graphs.optimizers import Optimizer
+from graphs.registry import BACKBONES, HEADS, LOSSES, METRICS, OPTIMIZERS, TRANSFORMS
+from graphs.settings import Size
+from graphs.transforms import Transform
+from train.contract.manifest import PixelScaling
+from train.contract.settings import RunSettings
+
+
+@dataclass(frozen=True)
+class ModelSection:
+    backbone: Annotated[Stack, BACKBONES]
+    head: Annotated[Stack, HEADS]
+    loss: Annotated[Loss, LOSSES]
+    pretrained: str | None = "default"
+    frozen_before: str | None = None
+    scaling: PixelScaling | None = None
+
+
+@dataclass(frozen=True)
+class DatasetSection(DataOptions):
+    """Its `name` and the remaining keys pick the layout."""
+
+    root: str | None = None
+    batch_size: Annotated[int, Meta(ge=1, le=65_536)] = 32
+
+
+@dataclass(frozen=True)
+class Phase:
+    transform: Annotated[list[Transform], TRANSFORMS] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class PipelineSection:
+    size: Size
+    train: Phase
+    valid: Phase
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schema(RunSettings):
+    """All but the DATASET section, which describes two objects."""
+
+    model_name: Annotated[str, Meta(pattern=r"^\w[\w.-]*$", max_length=100)]
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+    plugins: list[str] = field(default_factory=list)
+    MODEL: ModelSection
+    PIPELINE: PipelineSection
+    OPTIMIZER: Annotated[Optimizer, OPTIMIZERS]
+    METRIC: Annotated[list[Metric], METRICS]
+    SPEED: Speedups

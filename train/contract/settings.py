@@ -1,0 +1,88 @@
+"""The syntax of `-o KEY=VALUE`, and the settings that apply when a graph runs."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import msgspec
+import yaml
+from msgspec import Meta
+
+from train.contract.commands import UserError
+
+# The component that a section named before `name` changed; the settings that only it takes lapse.
+REPLACED = "_replaced"
+
+RATE_KEYS = ("learning_rate", "new_learning_rate")  # in the OPTIMIZER section
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """Top-level settings that `train.run -o` may change, as it may the learning rates."""
+
+    epochs: Annotated[int, Meta(ge=1)]
+    log_interval: Annotated[int, Meta(ge=1)] = 10
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+    resume_epoch: Annotated[int, Meta(ge=0)] = 0
+    val_interval: Annotated[int, Meta(ge=1)] = 1
+    save_seconds: Annotated[float, Meta(ge=0)] = 300.0
+    keep_checkpoints: Annotated[int, Meta(ge=1)] = 3
+    precision: Literal["auto", "bfloat16", "float32"] = "auto"
+    xla: bool | None = None  # None: on GPUs only
+    reader_threads: Annotated[int, Meta(ge=0, le=256)] = 0  # 0: one for each core
+    cache_megabytes: Annotated[int, Meta(ge=0)] = 1200
+    join_seconds: Annotated[float, Meta(gt=0)] = 300.0
+    peer_seconds: Annotated[float, Meta(gt=0)] = 30.0
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """Split `KEY=VALUE`. The value is YAML data, never code."""
+    key, equals, value = text.partition("=")
+    if not equals or not key:
+        raise UserError(f"-o {text}: expected KEY=VALUE, as in -o epochs=8")
+    try:
+        return key.strip(), None if value == "None" else yaml.safe_load(value)
+    except yaml.YAMLError:
+        return key.strip(), value
+
+
+def assign(config: dict[str, Any], key: str, value: Any) -> None:
+    """Set the dotted `key`. Within a list, a segment is an index."""
+    segments = key.split(".")
+    section: Any = config
+    for depth, segment in enumerate(segments):
+        place = ".".join(segments[:depth])
+        index: str | int = segment
+        if isinstance(section, list):
+            if not segment.removeprefix("-").isdecimal() or not -len(section) <= int(segment) < len(section):
+                raise UserError(f"{key}: {place} is a list of {len(section)}, counted from 0")
+            index = int(segment)
+        elif not isinstance(section, dict):
+            raise UserError(f"{key} is not a setting: {place} is a single value")
+        if depth == len(segments) - 1:
+            merge(section, {index: value})
+        else:
+            if isinstance(section, dict) and section.get(index) is None:
+                section[index] = {}
+            section = section[index]
+
+
+def merge(section: Any, changes: dict[Any, Any]) -> None:
+    """Lay `changes` over `section`: mappings key by key, anything else as a whole."""
+    for key, value in changes.items():
+        current = section.get(key) if isinstance(section, dict) else None
+        if isinstance(value, dict) and isinstance(current, dict):
+            merge(current, value)
+            continue
+        if key == "name" and current not in (None, value):
+            section.setdefault(REPLACED, current)
+        section[key] = value
+
+
+def checked(value: Any, kind: Any, place: str) -> Any:
+    """`value` as the type `kind`. YAML leaves 1e-3 as text, so text may stand for a number."""
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        choices = getattr(kind, "__origin__", None) is Literal
+        cause = f"the choices are {', '.join(kind.__args__)}" if choices else str(error).replace("`", "")
+        raise UserError(f"{place} cannot be {value!r}: {cause[0].lower()}{cause[1:]}") from None
