@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.commands import TINY_NET, run
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 
@@ -13,3 +15,18 @@ def real_data():
     if not folder:
         pytest.skip("needs real data: set TOWERLINE_TEST_DATA")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def tiny_graph(tmp_path_factory):
+    """The documented plug-in network, compiled for the built-in sample, which lies in graph.sample."""
+    folder = tmp_path_factory.mktemp("tiny")
+    run("build.graph", "-c", TINY_NET, cwd=folder)
+    return folder / "graph.meta"
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tiny_graph):
+    """The finished run of `tiny_graph`. Tests must not change it."""
+    run("train.run", "graph.meta", cwd=tiny_graph.parent)
+    return tiny_graph.parent / "runs" / "tinynet"

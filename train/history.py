@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -47,35 +48,47 @@ def read_history(folder: Path) -> list[HistoryRow]:
 class History:
     """Appends to a run's record, after dropping whatever came later than `step`."""
 
-    def __init__(self, folder: Path, step: int, graph: Any) -> None:
+    def __init__(self, folder: Path, step: int, graph_def: Any) -> None:
         import tensorflow.compat.v1 as tf
 
         self._path = folder / METRICS_FILE
-        kept = [row for row in read_history(folder) if row.step <= step]
-        header = ",".join(HistoryRow.__struct_fields__) + "\n"
-        write_atomically(self._path, header + "".join(map(_csv_line, kept)))
+        self.rows = [row for row in read_history(folder) if row.step <= step]
+        self._rewrite()
         for stale in folder.glob("events.out.tfevents.*"):
             stale.unlink()
-        with graph.as_default():
-            self._events = tf.summary.FileWriter(str(folder), graph)
-        for row in kept:
-            self._add_scalars(row)
+        with tf.Graph().as_default():
+            self._events = tf.summary.FileWriter(str(folder), flush_secs=10)
+        self._events.add_event(tf.Event(graph_def=graph_def.SerializeToString()))
+        for row in self.rows:
+            self._add_scalars(row, _TENSORBOARD_TAGS)
 
     def append(self, row: HistoryRow) -> None:
+        self.rows.append(row)
         with self._path.open("a") as file:
             file.write(_csv_line(row))
-        self._add_scalars(row)
+        self._add_scalars(row, _TENSORBOARD_TAGS)
+
+    def add_validation(self, top1: float) -> None:
+        """Complete the last row, which ends an epoch."""
+        if self.rows and self.rows[-1].valid_top1 is None:
+            self.rows[-1].valid_top1 = top1
+            self._rewrite()
+            self._add_scalars(self.rows[-1], ["valid_top1"])
 
     def close(self) -> None:
         self._events.close()
 
-    def _add_scalars(self, row: HistoryRow) -> None:
+    def _rewrite(self) -> None:
+        header = ",".join(HistoryRow.__struct_fields__) + "\n"
+        write_atomically(self._path, header + "".join(map(_csv_line, self.rows)))
+
+    def _add_scalars(self, row: HistoryRow, fields: Iterable[str]) -> None:
         import tensorflow.compat.v1 as tf
 
         summary = tf.Summary()
-        for field, tag in _TENSORBOARD_TAGS.items():
+        for field in fields:
             if (value := getattr(row, field)) is not None:
-                summary.value.add(tag=tag, simple_value=value)
+                summary.value.add(tag=_TENSORBOARD_TAGS[field], simple_value=value)
         self._events.add_summary(summary, row.step)
 
 

@@ -1,0 +1,88 @@
+"""Fits a stored graph to this machine: its devices, its precision and XLA."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from train.contract import training
+from train.contract.settings import RunSettings
+
+_FIRST_GPU_WITH_BFLOAT16 = (8, 0)  # compute capability
+
+
+@dataclass(frozen=True)
+class Hardware:
+    devices: Sequence[str]  # tower i runs on devices[i % len(devices)]
+    bfloat16: bool
+    xla: bool
+
+    def describe(self, towers: int) -> str:
+        mapping = ", ".join(f"tower_{index} on {self.device(index)}" for index in range(towers))
+        return f"{mapping}; {'bfloat16' if self.bfloat16 else 'float32'}{' with XLA' if self.xla else ''}"
+
+    def device(self, tower: int) -> str:
+        return self.devices[tower % len(self.devices)]
+
+
+def detect_hardware(settings: RunSettings) -> Hardware:
+    import tensorflow.compat.v1 as tf
+
+    gpus = tf.config.list_physical_devices("GPU")
+    if gpus:
+        details = map(tf.config.experimental.get_device_details, gpus)
+        fast = all(each.get("compute_capability", (0, 0)) >= _FIRST_GPU_WITH_BFLOAT16 for each in details)
+    else:
+        fast = _cpu_has_bfloat16()
+    return Hardware(
+        devices=[f"/gpu:{index}" for index in range(len(gpus))] or ["/cpu:0"],
+        bfloat16=fast if settings.precision == "auto" else settings.precision == "bfloat16",
+        xla=bool(gpus) if settings.xla is None else settings.xla,
+    )
+
+
+def why_gpu_is_unused() -> str | None:
+    """The cause, on a machine that has NVIDIA's driver yet gives TensorFlow no GPU."""
+    import tensorflow.compat.v1 as tf
+
+    if tf.config.list_physical_devices("GPU") or not shutil.which("nvidia-smi"):
+        return None
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return "CUDA_VISIBLE_DEVICES hides it"
+    if not tf.test.is_built_with_cuda():
+        return "this build of TensorFlow has no CUDA support (on Windows, use WSL2)"
+    return (
+        "TensorFlow could not load CUDA's libraries or reach the driver; "
+        "install towerline with its gpu extra, and check that nvidia-smi lists the card"
+    )
+
+
+def specialize(stored: Any, hardware: Hardware, task: str = "") -> Any:
+    """A copy of the MetaGraphDef `stored` for `hardware`, on a cluster's `task` if one is given."""
+    import tensorflow.compat.v1 as tf
+
+    meta_graph = tf.MetaGraphDef()
+    meta_graph.CopyFrom(stored)
+    scopes = meta_graph.collection_def[training.CLUSTERS_COLLECTION].bytes_list.value
+    clusters = tuple(scope.decode() for scope in scopes) if hardware.xla else ()
+    for node in meta_graph.graph_def.node:
+        kind, _, index = node.device.removeprefix("/device:").partition(":")
+        node.device = task + (hardware.device(int(index)) if kind == "GPU" else "/cpu:0")
+        if hardware.bfloat16 and training.NARROW_ATTRIBUTE in node.attr:
+            training.retype(node, tf.bfloat16)
+        if node.name.startswith(clusters):
+            node.attr["_XlaCompile"].b = True
+            node.attr["_XlaScope"].s = next(filter(node.name.startswith, clusters)).encode()
+        if node.op == "CollectiveReduceV2" and "gpu" in node.device:
+            node.attr["communication_hint"].s = b"nccl"
+    return meta_graph
+
+
+def _cpu_has_bfloat16() -> bool:
+    ceiling = os.environ.get("ONEDNN_MAX_CPU_ISA", "ALL").upper()
+    allowed = any(name in ceiling for name in ("ALL", "DEFAULT", "BF16", "FP16", "AMX", "AVX10"))
+    cpu = Path("/proc/cpuinfo")
+    has_instructions = cpu.exists() and "avx512_bf16" in cpu.read_text()
+    return has_instructions and allowed and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"

@@ -1,0 +1,70 @@
+"""Train a compiled graph, or evaluate weights with it. The same command resumes an interrupted run."""
+
+import argparse
+import time
+from pathlib import Path
+
+from train.contract.artifact import Artifact
+from train.contract.commands import UserError, load_tensorflow, run_command
+from train.identity import locate_data
+from train.membership import read_membership
+from train.overrides import run_config
+
+
+def main() -> None:
+    started = time.monotonic() - time.process_time()
+    arguments = _parser().parse_args()
+    artifact = Artifact(arguments.graph)
+    config = run_config(artifact.manifest, arguments.override)
+    if arguments.test and not arguments.weights:
+        raise UserError("--test needs --weights CHECKPOINT, or --weights RUN_DIR")
+    if arguments.weights and config.settings.resume_epoch and not arguments.test:
+        raise UserError("--weights starts at epoch 1, so it cannot be combined with resume_epoch")
+    if arguments.validate and not artifact.manifest.dataset.splits["valid"]:
+        raise UserError("--validate needs validation images; rebuild with a larger DATASET.valid_fraction")
+    membership = read_membership(artifact.manifest.workers)
+    data_root = locate_data(artifact.manifest.dataset, arguments.data)
+
+    load_tensorflow()
+    from train import jobs
+    from train.checkpoints import named_checkpoint
+    from train.progress import log, start_logging
+    from train.run_folder import config_yaml
+
+    start_logging(config.settings.log_level)
+    log.debug("%s", config_yaml(config))
+    weights = named_checkpoint(arguments.weights, artifact) if arguments.weights else None
+    job = jobs.Job(
+        artifact, config, membership, data_root, arguments.run_dir, weights, arguments.validate, started
+    )
+    if arguments.test and weights:
+        jobs.test(job, weights)
+    else:
+        jobs.train(job)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m train.run", description=__doc__)
+    parser.add_argument(
+        "graph", nargs="?", type=Path, default=Path("graph.meta"), help="default: %(default)s"
+    )
+    parser.add_argument("--run-dir", type=Path, metavar="DIR", help="default: runs/<model_name>")
+    parser.add_argument("--validate", action="store_true", help="evaluate each epoch, and keep the best")
+    parser.add_argument("--test", action="store_true", help="only evaluate --weights on the test split")
+    parser.add_argument(
+        "-w", "--weights", type=Path, metavar="CHECKPOINT", help="to start from, or to test; or a run folder"
+    )
+    parser.add_argument("--data", type=Path, metavar="DIR", help="where the same data now lives")
+    parser.add_argument(
+        "-o",
+        "--override",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a run-time setting, such as epochs or OPTIMIZER.learning_rate",
+    )
+    return parser
+
+
+if __name__ == "__main__":
+    run_command(main)

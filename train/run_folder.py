@@ -1,0 +1,86 @@
+"""A run folder, held by one process for one graph."""
+
+import itertools
+from pathlib import Path
+
+import msgspec
+import yaml
+from filelock import FileLock, Timeout
+
+from train.checkpoints import Checkpoints
+from train.contract.artifact import Artifact
+from train.contract.commands import UserError
+from train.contract.runs import GRAPH_FILE, RESULT_FILE, STATE_FILE, RunState, read_state
+from train.identity import describe_difference
+from train.overrides import RunConfig
+from train.storage import write_atomically
+
+CONFIG_FILE = "config.yaml"
+PREDICTIONS_FILE = "predictions.csv"
+REPORT_FILE = "report.html"
+_DEFAULT_PARENT = Path("runs")
+
+
+class RunFolder:
+    def __init__(self, path: Path, identity: dict[str, str], config: RunConfig) -> None:
+        if any(character in str(path) for character in "*?["):
+            raise UserError(f"{path}: TensorFlow cannot read checkpoints from a path with *, ? or [ in it")
+        _refuse_foreign(path, identity)
+        path.mkdir(parents=True, exist_ok=True)
+        # The system releases this lock when the process ends, however it ends.
+        self._lock = FileLock(path / ".lock", timeout=0)
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise UserError(f"{path} is in use by another train.run; choose another --run-dir") from None
+        _refuse_foreign(path, identity)
+        self.path = path
+        self.state = read_state(path) if (path / STATE_FILE).exists() else RunState(identity, data_root="")
+        self.checkpoints = Checkpoints(path, config.model_name, config.settings.keep_checkpoints)
+
+    def record_inputs(self, artifact: Artifact, config: RunConfig, data_root: Path) -> None:
+        """Keep a copy of the graph, so that the run outlives a rebuild."""
+        self.state.data_root = str(data_root)
+        self.state.learning_rates = config.learning_rates
+        self.save_state()
+        write_atomically(self.path / GRAPH_FILE, artifact.contents)
+        write_atomically(self.path / CONFIG_FILE, config_yaml(config))
+
+    def save_state(self) -> None:
+        write_json(self.path / STATE_FILE, self.state)
+
+    def forget_result(self) -> None:
+        """More training outdates it."""
+        for name in (RESULT_FILE, PREDICTIONS_FILE, REPORT_FILE):
+            (self.path / name).unlink(missing_ok=True)
+
+
+def default_run_folder(model_name: str, identity: dict[str, str]) -> Path:
+    """The first of runs/NAME, runs/NAME-2, ... that is free or holds this very run."""
+    names = itertools.chain([model_name], (f"{model_name}-{number}" for number in itertools.count(2)))
+    return next(_DEFAULT_PARENT / name for name in names if not _conflict(_DEFAULT_PARENT / name, identity))
+
+
+def config_yaml(config: RunConfig) -> str:
+    return yaml.safe_dump(config.resolved, sort_keys=False, allow_unicode=True)
+
+
+def write_json(path: Path, record: msgspec.Struct) -> None:
+    write_atomically(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+
+
+def _refuse_foreign(path: Path, identity: dict[str, str]) -> None:
+    if conflict := _conflict(path, identity):
+        raise UserError(f"{path} {conflict}; choose another --run-dir")
+
+
+def _conflict(path: Path, identity: dict[str, str]) -> str | None:
+    if (path / STATE_FILE).exists():
+        difference = describe_difference(read_state(path).identity, identity, "there", "now")
+        return f"holds another run ({difference})" if difference else None
+    if path.is_file():
+        return "is a file"
+    ours = (GRAPH_FILE, CONFIG_FILE, RESULT_FILE, PREDICTIONS_FILE, REPORT_FILE, "checkpoint", "metrics.csv")
+    patterns = (*ours, "events.out.tfevents.*")
+    taken = next((file for pattern in patterns for file in path.glob(pattern)), None)
+    return f"is not a run folder, and a run would replace its {taken.name}" if taken else None

@@ -1,0 +1,64 @@
+"""One process's part in a run: the graph in a session, its input, and its peers."""
+
+import signal
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from train.cluster import Cluster
+from train.contract import training
+from train.contract.artifact import Artifact
+from train.contract.manifest import Split
+from train.feeder import Feeder, batched
+from train.overrides import RunConfig
+from train.predictions import Predictions
+from train.program import Program
+from train.progress import bar
+
+
+class Stopped(BaseException):
+    """A signal ended the run, and all that it had learnt is saved."""
+
+
+class StopSignal:
+    """Turns Ctrl-C and SIGTERM into a flag, to be acted on between steps."""
+
+    def __init__(self) -> None:
+        self.number = 0
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._receive)
+
+    def _receive(self, number: int, frame: object) -> None:
+        self.number = number
+
+
+@dataclass(frozen=True)
+class Worker:
+    artifact: Artifact
+    config: RunConfig
+    data_root: Path
+    program: Program
+    feeder: Feeder
+    cluster: Cluster
+    stop: StopSignal = field(default_factory=StopSignal)
+
+    def evaluate(self, split: Split) -> Predictions:
+        """The logits of every image in `split`. All workers call this together."""
+        dataset = self.artifact.manifest.dataset
+        examples = dataset.splits[split]
+        logits = [np.empty((0, len(dataset.classes)), np.float32)]
+        with bar(f"evaluating {split}", len(examples)) as progress:
+            # Test images are read once, so they would only fill the cache.
+            for batch in self.feeder.stream(batched(examples, self.config.batch_size), cache=split != "test"):
+                if self.stop.number:
+                    raise Stopped
+                logits.append(self.program.run(training.EVALUATE, "logits")[0][: len(batch)])
+                progress.update(len(batch))
+        return Predictions(examples, np.concatenate(logits))
+
+    def follow_chief(self, topic: str) -> None:
+        """Take over the variables that the chief has just loaded."""
+        step = self.cluster.share(topic, self.program.step)[0]
+        is_chief = float(self.cluster.is_chief)
+        self.program.run(training.STATE, "copy_from_chief", "set_step", is_chief=is_chief, step=step)
