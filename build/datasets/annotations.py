@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from build.datasets.classes import find_class_names, name_classes, whole_number
+from build.datasets.classes import name_classes, whole_number
 from build.datasets.files import files_in, folders_in
-from build.datasets.listing import Entry, Layout, Listing, box_from_corners, refuse_lines
+from build.datasets.listing import Entry, Layout, Listing, parse_box, refuse_lines
 from build.datasets.lists import one_list_per_split
 from build.datasets.locate import locate
+from build.datasets.names import find_class_names
 from build.datasets.tables import read_rows, separate_titles, title_notes
 from graphs.registry import DATASETS
 from train.contract.commands import UserError
@@ -33,21 +34,18 @@ class Annotations(Layout):
         entries, notes, faults = [], [], []
         for split, path in files.items():
             rows = read_rows(path, root, WIDTH, lambda line: line.split(maxsplit=WIDTH - 1))
-            titles, rows = separate_titles(rows)
-            notes += title_notes(titles)
-            for row in rows:
-                try:
-                    x1, y1, x2, y2, label, name = row.filled
-                    box = box_from_corners([float(corner.replace(",", ".")) for corner in (x1, y1, x2, y2)])
-                except ValueError:
-                    faults.append(f"{row.origin}: expected `{COLUMNS}`, found {' '.join(row.filled)[:200]!r}")
-                    continue
-                if whole_number(label) is None:
-                    faults.append(f"{row.origin}: {label!r} is not a class number")
-                entries.append(Entry(name, label, split, row.origin, box))
+            titles, _ = separate_titles(rows)
+            for index, row in enumerate(rows):
+                cells = row.filled
+                if len(cells) == WIDTH and whole_number(cells[4]) is not None:
+                    entries.append(Entry(cells[5], cells[4], split, row.origin, parse_box(cells[:4])))
+                elif index < len(titles):
+                    notes += title_notes([row])
+                else:
+                    faults.append(f"{row.origin}: expected `{COLUMNS}`, found {' '.join(cells)[:200]!r}")
         refuse_lines(faults)
         listing = Listing(root, "the annotation layout", [], locate(entries, root), notes)
-        return name_classes(listing, find_class_names(root), 0 if self.first_label == 0 else 1)
+        return name_classes(listing, find_class_names(root), self.first_label, usual_first=1)
 
 
 def _annotation_files(root: Path) -> list[Path]:

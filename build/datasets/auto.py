@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from build.datasets.listing import Layout, Listing, printable
+from build.datasets.listing import SPLIT_WORDS, Layout, Listing, printable
 from graphs.registry import DATASETS
 from train.contract.commands import UserError
 
@@ -42,4 +42,8 @@ def find_examples(root: Path, layout: Layout) -> Listing:
             raise UserError(f"the folder name {printable(name)} is not UTF-8; rename it")
     if not any(entry.split == "train" for entry in listing.entries):
         raise UserError(f"{root}, read as {listing.description}, has no training images")
+    if all(name.lower() in SPLIT_WORDS for name in listing.classes):
+        raise UserError(
+            f"the images in {root} have splits but no labels; put them in a folder per class, or list them"
+        )
     return listing

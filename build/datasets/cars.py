@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from build.datasets.classes import ClassNames, find_class_names, name_classes
+from build.datasets.classes import name_classes
 from build.datasets.files import files_under, folders_near, relative
-from build.datasets.listing import Entry, Layout, Listing, box_from_corners
+from build.datasets.listing import Entry, Layout, Listing, parse_box
 from build.datasets.lists import read_list
+from build.datasets.names import ClassNames, find_class_names
 from graphs.registry import DATASETS
 from train.contract.commands import UserError
 from train.contract.manifest import Split
@@ -52,7 +53,7 @@ class StanfordCars(Layout):
         named = single if source == single else _find(root, "cars_meta.mat")
         names = _read_names(named, root) if named else find_class_names(root, DEPTH)
         listing = Listing(root, f"Stanford Cars ({relative(source, root)})", [], entries, notes)
-        return name_classes(listing, names, 0 if self.first_label == 0 else 1)
+        return name_classes(listing, names, self.first_label, usual_first=1)
 
 
 def _find(root: Path, *names: str) -> Path | None:
@@ -89,7 +90,7 @@ def _read_mat(path: Path, root: Path, split: Split) -> list[Entry]:
                 str(record["class"]),
                 "test" if record.get("test") else split,
                 f"{name} record {number}",
-                box_from_corners([record[f"bbox_{corner}"] for corner in ("x1", "y1", "x2", "y2")]),
+                parse_box([str(record[f"bbox_{corner}"]) for corner in ("x1", "y1", "x2", "y2")]),
             )
             for number, record in enumerate(_variable(path, "annotations"), 1)
         ]

@@ -1,7 +1,6 @@
 """Reads, hashes and decodes every image, with the ops that training uses."""
 
 import hashlib
-import math
 import os
 import stat
 from collections import defaultdict
@@ -16,7 +15,8 @@ from train.contract.manifest import Box
 
 MAX_FILE_BYTES = 2**30
 MAX_THREADS = 16  # each may hold a large photo, decoded
-PICTURE_SIZE = 16  # a decoder reads the whole file whatever size is asked for
+# A decoder reads the whole file whatever size is asked for. JPEG's shrinks eightfold at no cost.
+PICTURE_SIZE = 224 // 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,9 +92,11 @@ def _read(root: Path, name: str) -> bytes:
 
 def _usable_box(box: Box | None) -> Box:
     if box is None:
-        raise _UnusableError("it has no box, and DATASET.crop_to_box is set")
+        raise _UnusableError(
+            "DATASET.crop_to_box is set, but its box is missing or is not four plain numbers"
+        )
     left, top, right, bottom = box
-    if not (all(map(math.isfinite, box)) and left < right and top < bottom):
+    if left >= right or top >= bottom:
         raise _UnusableError("its box is empty; the columns are x1 y1 x2 y2")
     return box
 

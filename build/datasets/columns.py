@@ -55,6 +55,10 @@ def interpret(rows: list[Row]) -> Table:
             "or, if folder names are the labels, add -o DATASET.name=ClassFolders"
         )
     label = _label_column(rows, labels or others, header or rows[0])
+    # A first row whose file name has a mistyped suffix looks like a title, but for its label.
+    known = {row.cell(label) for row in rows}
+    rows = [row for row in titles if row.cell(path) and row.cell(label) in known] + rows
+    titles = [row for row in titles if row not in rows[: len(titles)]]
     return Table(titles, rows, len(header.cells) if header else used[-1] + 1, path, label, split, box)
 
 

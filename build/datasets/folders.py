@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from build.datasets.classes import find_class_names, name_classes, whole_number
+from build.datasets.classes import name_classes, whole_number
 from build.datasets.files import files_in, files_under, folders_in, has_image_suffix, is_image, relative
-from build.datasets.listing import SPLIT_WORDS, Entry, Layout, Listing, count, printable, split_named_in
+from build.datasets.listing import Entry, Layout, Listing, count, printable, split_named_in
+from build.datasets.names import find_class_names
 from graphs.registry import DATASETS
 from train.contract.commands import UserError
 from train.contract.manifest import Split
@@ -49,10 +50,6 @@ class ClassFolders(Layout):
             if others:
                 notes.append(f"left out {_some(others, 'file', root)} of other kinds than images")
         labels = {entry.label for entry in entries}
-        if labels and all(label.lower() in SPLIT_WORDS for label in labels):
-            raise UserError(
-                f"the images in {top} have no labels; put them in a folder per class, or list them"
-            )
         numbered = all(whole_number(label) is not None for label in labels)
         description = "class folders" + (f" in {', '.join(f'{f.name}/' for f in splits)}" if splits else "")
         listing = Listing(root, description, [], entries, notes)
@@ -80,7 +77,7 @@ def _split_folders(top: Path) -> dict[Path, Split]:
             f"{printable(str(next(iter(splits))))} is a split, but {top} has no train/<class>/ folders"
         )
     others = [folder for folder in folders if not split_named_in(folder.name)]
-    if len(splits) == 1 and len(others) > 1:
+    if len(splits) == 1 and others:
         raise UserError(
             f"{next(iter(splits))} could be the training split, or a class like {others[0].name}/; "
             "if it is the split, pass it to --data, and if it is a class, rename it"

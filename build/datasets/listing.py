@@ -1,6 +1,5 @@
 """What a layout reads from a folder, before any image is opened."""
 
-import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -21,6 +20,8 @@ SPLIT_WORDS: dict[str, Split] = {
     "test": "test",
     "testing": "test",
 }
+COORDINATE = re.compile(r"[+-]?\d{1,9}([.,]\d*)?")
+GROUPED_DIGITS = re.compile(r"[1-9]\d?[.,]\d{3}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,15 +72,20 @@ def split_named_in(name: str) -> Split | None:
     return splits[-1] if splits else None
 
 
-def box_from_corners(corners: Sequence[float]) -> Box:
-    """Annotations name the first and last pixel, counting from 1; a `Box` holds edges, from 0."""
-    left, top, right, bottom = map(float, corners)
+def parse_box(corners: Sequence[str]) -> Box | None:
+    """`x1 y1 x2 y2`, the first and last pixel counting from 1, as edges. None unless it is beyond doubt."""
+    if len(corners) != 4 or not all(COORDINATE.fullmatch(corner) for corner in corners):
+        return None
+    # Among whole numbers, "1,569" may be in the thousands or may have three decimals.
+    if any(map(str.isdigit, corners)) and any(map(GROUPED_DIGITS.fullmatch, corners)):
+        return None
+    left, top, right, bottom = (float(corner.replace(",", ".")) for corner in corners)
     return max(left - 1, 0.0), max(top - 1, 0.0), right, bottom
 
 
 def printable(text: str) -> str:
     """`text`, with the bytes of a file name that are not UTF-8 written as escapes."""
-    return os.fsencode(text).decode(errors="backslashreplace")
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def count(number: int, singular: str, plural: str = "") -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from build.datasets.classes import NAME_FILES, find_class_names, name_classes
+from build.datasets.classes import name_classes
 from build.datasets.columns import Table, interpret
 from build.datasets.files import IMAGE_SUFFIXES, files_in, folders_in, relative
 from build.datasets.listing import (
@@ -14,11 +14,12 @@ from build.datasets.listing import (
     Entry,
     Layout,
     Listing,
-    box_from_corners,
+    parse_box,
     refuse_lines,
     split_named_in,
 )
 from build.datasets.locate import locate
+from build.datasets.names import NAME_FILES, find_class_names
 from build.datasets.tables import Row, read_rows, title_notes
 from graphs.registry import DATASETS
 from train.contract.commands import UserError
@@ -69,6 +70,7 @@ class _Lists(Layout):
         if "train" in files:
             return files
         unnamed = [path for path in lists if not split_named_in(path.stem)]
+        unnamed = [path for path in unnamed if path.stem.lower() == "labels"] or unnamed
         if len(unnamed) != 1:
             found = ", ".join(relative(path, root) for path in lists) or "none"
             raise UserError(f"{root} needs one training list, named train{self.suffixes[0]}; found {found}")
@@ -93,13 +95,13 @@ class CsvFiles(_Lists):
 
 def _is_list(path: Path) -> bool:
     """Whether a file lists images, and is not just notes that mention one."""
-    if path.suffix.lower() == ".csv" and path.stem.lower() in ("train", "labels", "train_labels"):
+    if path.stem.lower() == "train" or path.name.lower() in ("labels.csv", "train_labels.csv"):
         return True
     with path.open("rb") as file:
         # Without its zero bytes, UTF-16 is recognised too, and then refused by name.
         lines = [line for line in file.read(SAMPLED_BYTES).replace(b"\0", b"").splitlines() if line.strip()]
     mentions = sum(bool(MENTIONS_IMAGE.search(line)) for line in lines)
-    return mentions > 1 and 3 * mentions >= len(lines)
+    return mentions > (0 if split_named_in(path.stem) else 1) and 3 * mentions >= len(lines)
 
 
 def one_list_per_split(paths: list[Path], root: Path) -> dict[Split, Path]:
@@ -153,9 +155,4 @@ def _entry(row: Row, table: Table, split: Split) -> Entry:
         if (word := row.cell(table.split).lower()) not in SPLIT_WORDS:
             raise ValueError(f"the split is {word!r}, but must be train, val or test")
         split = SPLIT_WORDS[word]
-    corners = [row.cell(column).replace(",", ".") for column in table.box]
-    try:
-        box = box_from_corners([float(corner) for corner in corners]) if any(corners) else None
-    except ValueError:
-        raise ValueError(f"the box {' '.join(corners)!r} is not four numbers") from None
-    return Entry(name, label, split, row.origin, box)
+    return Entry(name, label, split, row.origin, parse_box([row.cell(column) for column in table.box]))

@@ -1,6 +1,7 @@
 """Finds the folder that a list's file names start from."""
 
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from build.datasets.files import FileFinder, folders_in, relative
@@ -37,14 +38,14 @@ def _best_base(root: Path, split: Split, names: list[str], finder: FileFinder) -
         return sum(finder.find(base / name) is not None for name in names)
 
     # Splits often reuse file names, so a test list is never matched against the training images.
-    for bases in ([*named_for(split), root], named_for(None), named_for("train") if split == "valid" else []):
+    tiers = [[*named_for(split), root], named_for(None), named_for("train") if split == "valid" else []]
+    for enough, bases in product((len(names) / 2, 1), tiers):
         scores = {base: found(base) for base in bases}
-        best = [base for base, score in scores.items() if score and score == max(scores.values())]
+        most = max([enough, *scores.values()])
+        best = [base for base, score in scores.items() if score == most]
         if len(best) > 1 and root not in best:
             first, second = (relative(base, root) for base in best[:2])
-            raise UserError(
-                f"{names[0]} could be in {first}/ or in {second}/; start each path in the list with its folder"
-            )
+            raise UserError(f"{names[0]} is in both {first}/ and {second}/; list each path with its folder")
         if best:
             return best[0]
     return next(iter(named_for(split)), root)

@@ -33,20 +33,27 @@ class Row:
         return self.cells[column] if column < len(self.cells) else ""
 
 
+def is_remark(line: str) -> bool:
+    """Whether a line is a comment, Excel's note of the delimiter, or a Markdown fence."""
+    return line.startswith(("# ", "sep=", "```"))
+
+
 def read_rows(path: Path, root: Path, width: int, split_at_spaces: Callable[[str], list[str]]) -> list[Row]:
     """The rows of a table of at least `width` columns, without blank rows and comments."""
     text, name = read_text(path, root), relative(path, root)
 
     def rows(delimiter: str) -> Iterator[Row]:
         for line, cells in _lines(text, name, delimiter, split_at_spaces):
-            row = Row(f"{name} line {line}", [cell.strip() for cell in cells])
-            if "".join(row.cells).strip(DELIMITERS) and not row.cells[0].startswith("# "):
+            row = Row(f"{name} line {line}", [cell.strip("\0").strip() for cell in cells])
+            if "".join(row.cells).strip(DELIMITERS) and not is_remark(row.cells[0]):
                 yield row
 
-    def fit(delimiter: str) -> tuple[int, int]:
+    def fit(delimiter: str) -> tuple[int, bool, int]:
         sample = [row for row in islice(rows(delimiter), SAMPLED_ROWS) if len(row.filled) >= width]
+        images = sum(row.names_image for row in sample)
         widths = Counter(len(row.cells) for row in sample)
-        return sum(row.names_image for row in sample), max(widths.values(), default=0)
+        # Spaces also split a table with tabs, but wrongly, so they lose a tie.
+        return images, images > 0 and delimiter != " ", max(widths.values(), default=0)
 
     return list(rows(max(DELIMITERS + " ", key=fit)))
 
@@ -57,7 +64,7 @@ def _lines(
     if delimiter == " ":
         for line, content in enumerate(io.StringIO(text), 1):
             # A spreadsheet quotes a lone cell, and pads it with delimiters.
-            cells = ["# "] if content.startswith("# ") else split_at_spaces(content.strip().rstrip(",;"))
+            cells = [] if is_remark(content) else split_at_spaces(content.strip().rstrip(",;"))
             yield line, [cell.strip('"') for cell in cells]
         return
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)

@@ -1,13 +1,13 @@
 """Decides what a `--pretrained` value means."""
 
 import re
-from functools import partial
+import tempfile
 from pathlib import Path
 
 from build.weights import hub
 from build.weights.conventions import translate
 from build.weights.formats import read_file
-from build.weights.pretrained import LazyTensors, Pretrained, Readers
+from build.weights.pretrained import Pretrained
 from graphs.lazy import tf
 from train.contract.commands import UserError, load_tensorflow
 from train.contract.runs import STATE_FILE, read_run
@@ -34,11 +34,14 @@ def _load_run(folder: Path) -> Pretrained:
     if (folder / STATE_FILE).is_file():
         load_tensorflow()
     run = read_run(folder)
-    try:
-        checkpoint = tf.train.load_checkpoint(str(run.checkpoint))
-    except (tf.errors.OpError, ValueError) as error:
-        raise UserError(f"{run.checkpoint} is damaged: {error}") from None
-    names = sorted(filter(MODEL_VARIABLE.fullmatch, checkpoint.get_variable_to_shape_map()))
-    readers: Readers = {name: partial(checkpoint.get_tensor, name) for name in names}
-    origin = str(run.checkpoint)
-    return Pretrained(LazyTensors(readers, origin), run.artifact.manifest.scaling, origin)
+    # TensorFlow's reader takes brackets in a path for a pattern, so it is shown the folder through a link.
+    with tempfile.TemporaryDirectory() as scratch:
+        link = Path(scratch, "run")
+        link.symlink_to(run.checkpoint.parent.resolve(), target_is_directory=True)
+        try:
+            checkpoint = tf.train.load_checkpoint(str(link / run.checkpoint.name))
+            names = sorted(filter(MODEL_VARIABLE.fullmatch, checkpoint.get_variable_to_shape_map()))
+            tensors = {name: checkpoint.get_tensor(name) for name in names}
+        except (tf.errors.OpError, IndexError, RuntimeError, ValueError):
+            raise UserError(f"the checkpoint {run.checkpoint} is damaged or incomplete") from None
+    return Pretrained(tensors, run.artifact.manifest.scaling, str(run.checkpoint))

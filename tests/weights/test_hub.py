@@ -1,0 +1,98 @@
+"""The real hub client, against a hub on loopback."""
+
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+from huggingface_hub import constants
+from safetensors.numpy import save
+
+from build.weights import load_pretrained
+from train.contract.commands import UserError
+
+CONTENTS = save({"a/weights": np.arange(4, dtype="f4")})
+SHA256 = hashlib.sha256(CONTENTS).hexdigest()
+SOURCE = "hf://owner/repo/model.safetensors"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.server.requests.append((self.path, self.headers["User-Agent"]))
+        self.send_response(200 if self.path == "/owner/repo/resolve/main/model.safetensors" else 404)
+        self.send_header("ETag", f'"{SHA256}"')
+        self.send_header("X-Repo-Commit", "c" * 40)
+        self.send_header("Content-Length", str(len(CONTENTS)))
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(self.server.contents)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.contents = [], CONTENTS
+        endpoint = f"http://127.0.0.1:{server.server_port}"
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
+        settings = {
+            "ENDPOINT": endpoint,
+            "HUGGINGFACE_CO_URL_TEMPLATE": template,
+            "HF_HUB_CACHE": str(tmp_path),
+            "HF_HUB_OFFLINE": False,
+            "HF_HUB_DISABLE_TELEMETRY": False,
+            "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
+        }
+        for name, value in settings.items():
+            monkeypatch.setattr(constants, name, value)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def values(source):
+    return load_pretrained(source).tensors["a/weights"].tolist()
+
+
+def test_a_download_asks_only_for_the_file_and_is_then_used_offline(hub):
+    assert values(f"{SOURCE}#sha256={SHA256}") == [0, 1, 2, 3]
+    assert all(path.endswith("model.safetensors") for path, _ in hub.requests)
+    assert not any("torch/" in agent or "agent/" in agent for _, agent in hub.requests)
+    hub.requests.clear()
+    assert values(SOURCE) == [0, 1, 2, 3]
+    assert not hub.requests
+
+
+def test_a_damaged_download_is_refused_and_fetched_again(hub):
+    hub.contents = CONTENTS[:-1] + b"\0"
+    with pytest.raises(UserError, match=f"does not have the SHA-256 {SHA256}"):
+        values(SOURCE)
+    hub.contents = CONTENTS
+    assert values(SOURCE) == [0, 1, 2, 3]
+
+
+def test_a_pinned_checksum_overrules_the_hubs(hub):
+    with pytest.raises(UserError, match="does not have the SHA-256 000"):
+        values(f"{SOURCE}#sha256={'0' * 64}")
+
+
+def test_a_missing_file_or_an_unreachable_hub_shows_how_to_pass_a_file(hub):
+    with pytest.raises(UserError, match=r"(?s)404.*--pretrained path/to/other\.onnx"):
+        values("hf://owner/repo/other.onnx")
+    hub.shutdown()
+    hub.server_close()
+    with pytest.raises(UserError, match=r"(?s)cannot download.*--pretrained path/to/model\.safetensors"):
+        values(SOURCE)
+
+
+@pytest.mark.parametrize("source", ["hf://owner/repo", f"{SOURCE}#sha256=abc", "hf://owner/repo/model.bin"])
+def test_a_malformed_address_is_refused_without_a_request(hub, source):
+    with pytest.raises(UserError, match=r"should read|not a kind of weights"):
+        values(source)
+    assert not hub.requests
