@@ -10,7 +10,7 @@ from graphs.lazy import Tensor, tf
 
 _SCREEN_HEADER = 13
 _FRAME_HEADER = 10
-_EXTENSION, _FRAME, _TRAILER = b"!", b",", b";"
+_EXTENSION, _FRAME, _TRAILER = ord("!"), b",", b";"
 
 
 def gif_shape(contents: Tensor) -> Tensor:
@@ -48,18 +48,21 @@ def _palette_length(flags: Tensor) -> Tensor:
 
 def _skip_extensions(contents: Tensor, position: Tensor) -> Tensor:
     """The position after the extensions, if any, that start at `position`."""
-
-    def is_extension(position: Tensor) -> Tensor:
-        return tf.equal(read_bytes(contents, position, 1)[0], ord(_EXTENSION))
-
-    return tf.while_loop(is_extension, lambda position: [_skip_blocks(contents, position + 2)], [position])
+    is_extension = tf.equal(read_bytes(contents, position, 1)[0], _EXTENSION)
+    return tf.cond(is_extension, lambda: _skip_blocks(contents, position + 2), lambda: position)
 
 
 def _skip_blocks(contents: Tensor, position: Tensor) -> Tensor:
-    """The position after a chain of blocks. Each starts with its length, and an empty one ends the chain."""
+    """The position after a chain of blocks and any extensions that follow it.
+
+    Each block starts with its length, and an empty one ends a chain. An extension is two bytes and a chain.
+    """
 
     def skip(position: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
-        length = read_bytes(contents, position, 1)[0]
-        return position + 1 + length, length
+        length, following = tf.unstack(read_bytes(contents, position, 2))
+        starts_extension = tf.equal(length, 0) & tf.equal(following, _EXTENSION)
+        return position + tf.where_v2(starts_extension, 3, 1 + length), starts_extension | (length > 0)
 
-    return tf.while_loop(lambda _, length: length > 0, skip, (position, 1))[0]
+    # Encoders fill their blocks to about 255 bytes. A file of tiny ones would take seconds to walk.
+    most_blocks = tf.strings.length(contents) // 64 + 1024
+    return tf.while_loop(lambda _, more: more, skip, (position, True), maximum_iterations=most_blocks)[0]

@@ -7,15 +7,19 @@ from graphs.images.failures import checked_shape
 from graphs.images.tracing import traced
 from graphs.lazy import Tensor, tf
 
-# The quick method holds about 36 bytes for each source pixel; the frugal one holds almost none.
-_QUICK_PIXELS = 2_000_000
+# The quick method holds about 20 bytes for each source pixel; the frugal one holds almost none.
+_QUICK_PIXELS = 16_000_000
+_STRIP_ROWS = 8
+# oneDNN takes a millisecond to compile a product of a new shape, so shapes are rounded up to a few.
+_WIDTH_MULTIPLE = 128
+_SPAN_MULTIPLE = 4
 
 
 def resize_pictures(pixels: Tensor, size: int) -> Tensor:
     """uint8 [batch, height, width, 3] as uint8 [batch, size, size, 3]; unchanged if it has that size."""
     if pixels.shape.is_compatible_with([None, size, size, 3]) and pixels.shape[1:].is_fully_defined():
         return pixels
-    return tf.ensure_shape(_batch_resizer(size)(pixels), [None, size, size, 3])
+    return _batch_resizer(size)(pixels)
 
 
 def resize_picture(picture: Tensor, size: int) -> Tensor:
@@ -39,7 +43,8 @@ def _batch_resizer(size: int) -> Callable[..., Tensor]:
                 return tf.map_fn(lambda picture: resize_picture(picture, size), tf.identity(pixels))
 
         shape = tf.shape(pixels)[1:3]
-        return tf.cond(tf.reduce_all(tf.equal(shape, size)), lambda: pixels, resize_each)
+        resized = tf.cond(tf.reduce_all(tf.equal(shape, size)), lambda: pixels, resize_each)
+        return tf.ensure_shape(resized, [None, size, size, 3])
 
     return traced(resize_batch, tf.TensorSpec([None, None, None, 3], tf.uint8))
 
@@ -47,22 +52,29 @@ def _batch_resizer(size: int) -> Callable[..., Tensor]:
 def _resize_quickly(picture: Tensor, size: int) -> Tensor:
     """Filter whole rows at a time, which vectorizes; a transpose makes rows of the columns."""
     height, width, _ = tf.unstack(tf.shape(picture))
-    rows = _resample_rows(tf.reshape(tf.cast(picture, tf.float32), [height, -1]), height, size)
-    columns = _resample_rows(tf.reshape(tf.transpose(rows), [width, 3 * size]), width, size)
+    padded = tf.pad(tf.reshape(picture, [height, -1]), [[0, 0], [0, -width % _WIDTH_MULTIPLE * 3]])
+    rows = _resample_rows(padded, height, size)
+    columns = _resample_rows(tf.reshape(tf.transpose(rows), [-1, 3 * size]), width, size)
     return tf.reshape(_rounded(tf.transpose(tf.reshape(columns, [3 * size, size]))), [size, size, 3])
 
 
 def _resample_rows(rows: Tensor, count: Tensor, size: int) -> Tensor:
-    """float32 [count, n] as [size, n]: each new row is a weighted mean of the old rows around it."""
+    """[count, n] as float32 [size, n]: each new row is a weighted mean of the old rows around it.
+
+    The weights form a banded matrix. It is multiplied in strips of a few new rows, each with only the old
+    rows that it touches.
+    """
+    strip = max(rows for rows in range(1, _STRIP_ROWS + 1) if size % rows == 0)
     step = tf.cast(count, tf.float32) / size
     radius = tf.maximum(step, 1.0)
-    centres = step * [[row + 0.5] for row in range(size)] - 0.5
-    taps = tf.floor(centres - radius) + tf.range(1.0, 2 * radius + 1)
+    centres = tf.reshape((tf.range(float(size)) + 0.5) * step - 0.5, [-1, strip, 1])
+    span = tf.ceil(((strip - 1) * step + 2 * radius) / _SPAN_MULTIPLE) * _SPAN_MULTIPLE
+    taps = tf.floor(centres[:, :1] - radius) + 1 + tf.range(span)
     sources = tf.clip_by_value(taps, 0.0, tf.cast(count - 1, tf.float32))
-    weights = tf.where_v2(tf.equal(sources, taps), tf.maximum(radius - tf.abs(taps - centres), 0.0), 0.0)
-    weights /= tf.reduce_sum(weights, axis=1, keepdims=True)
-    neighbours = tf.gather(rows, tf.cast(sources, tf.int32))
-    return tf.squeeze(tf.matmul(tf.expand_dims(weights, 1), neighbours), 1)
+    weights = tf.maximum(radius - tf.abs(taps - centres), 0.0) * tf.cast(tf.equal(sources, taps), tf.float32)
+    weights /= tf.reduce_sum(weights, axis=2, keepdims=True)
+    neighbours = tf.gather(rows, tf.cast(tf.squeeze(sources, 1), tf.int32))
+    return tf.reshape(tf.matmul(weights, tf.cast(neighbours, tf.float32)), [size, -1])
 
 
 def _resize_frugally(picture: Tensor, size: int) -> Tensor:
