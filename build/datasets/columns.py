@@ -31,6 +31,8 @@ def interpret(rows: list[Row]) -> Table:
     names = _names(header) if header else []
     if not rows:
         raise UserError(f"{(header or titles[-1]).origin} is a header with no rows below it")
+    if rows[0].names_image and not rows[-1].names_image and rows[-1].filled[0].lower() in ("total", "sum"):
+        rows = rows[:-1]
     sample = rows[:SAMPLED_ROWS]
 
     def mostly_filled(column: int) -> bool:

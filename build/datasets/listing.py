@@ -20,7 +20,7 @@ SPLIT_WORDS: dict[str, Split] = {
     "test": "test",
     "testing": "test",
 }
-COORDINATE = re.compile(r"[+-]?\d{1,9}([.,]\d*)?")
+COORDINATE = re.compile(r"[+-]?\d{1,9}([.,]\d*)?([eE][+-]?\d{1,2})?")
 GROUPED_DIGITS = re.compile(r"[1-9]\d?[.,]\d{3}")
 
 

@@ -24,9 +24,10 @@ def fetch(source: str) -> Path:
     check_suffix(name)
 
     import huggingface_hub as hub
+    from huggingface_hub import constants
 
     # For this process only: the user's settings stay as they are.
-    hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
         cached = hub.try_to_load_from_cache(repository, name)
         # The cache names a large file after its SHA-256.

@@ -131,6 +131,11 @@ def test_absolute_paths_under_the_root_become_relative(root):
     assert found(root) == CLEAN
 
 
+def test_a_row_of_totals_is_not_an_image(root):
+    write(root, {"train.csv": table([*ROWS, ["Total", "12"]], ",")})
+    assert found(root) == CLEAN
+
+
 def test_a_mistyped_first_row_is_not_taken_for_a_title(root):
     write(root, {"train.txt": "images/train/z.jgp 1\n" + table(ROWS, " ")})
     assert found(root) == [("train", "images/train/z.jgp", "1"), *CLEAN]

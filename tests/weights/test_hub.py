@@ -1,6 +1,10 @@
 """The real hub client, against a hub on loopback."""
 
 import hashlib
+import os
+import socket
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -82,13 +86,25 @@ def test_a_pinned_checksum_overrules_the_hubs(hub):
         values(f"{SOURCE}#sha256={'0' * 64}")
 
 
-def test_a_missing_file_or_an_unreachable_hub_shows_how_to_pass_a_file(hub):
+def test_a_missing_file_shows_how_to_pass_one(hub):
     with pytest.raises(UserError, match=r"(?s)404.*--pretrained path/to/other\.onnx"):
         values("hf://owner/repo/other.onnx")
-    hub.shutdown()
-    hub.server_close()
-    with pytest.raises(UserError, match=r"(?s)cannot download.*--pretrained path/to/model\.safetensors"):
-        values(SOURCE)
+
+
+def test_an_unreachable_hub_shows_how_to_pass_a_file_in_a_fresh_process(tmp_path):
+    script = (
+        "from build.weights import load_pretrained; from train.contract.commands import run_command\n"
+        f"run_command(lambda: load_pretrained({SOURCE!r}))"
+    )
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        settings = {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}", "HF_HUB_CACHE": str(tmp_path)}
+        environment = os.environ | settings | {"no_proxy": "127.0.0.1"}
+        result = subprocess.run(
+            [sys.executable, "-c", script], env=environment, capture_output=True, text=True
+        )
+    assert result.stderr.startswith("error: cannot download owner/repo/model.safetensors")
+    assert "--pretrained path/to/model.safetensors" in result.stderr
 
 
 @pytest.mark.parametrize("source", ["hf://owner/repo", f"{SOURCE}#sha256=abc", "hf://owner/repo/model.bin"])
