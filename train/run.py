@@ -4,6 +4,7 @@ import argparse
 import time
 from pathlib import Path
 
+from train.allocator import reuse_freed_memory
 from train.contract.artifact import Artifact
 from train.contract.commands import UserError, load_tensorflow, run_command
 from train.identity import locate_data
@@ -25,6 +26,8 @@ def main() -> None:
     membership = read_membership(artifact.manifest.workers)
     data_root = locate_data(artifact.manifest.dataset, arguments.data)
 
+    if config.settings.reuse_memory:
+        reuse_freed_memory()
     load_tensorflow()
     from train import jobs
     from train.checkpoints import named_checkpoint

@@ -7,7 +7,7 @@ DATASET:
 PIPELINE:
   train:
     transform:
-      - RandomCrop: {min_area: 0.4}
+      - RandomCrop: {min_area: 0.4, scale: 0.857}
       - RandomFlip:
       - ColorJitter: {brightness: 16, saturation: 0.25, contrast: 0.25, hue: 0.1}
       - RandomRotation:

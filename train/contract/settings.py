@@ -30,6 +30,7 @@ class RunSettings:
     xla: bool | None = None  # None: on GPUs only
     reader_threads: Annotated[int, Meta(ge=0, le=256)] = 0  # 0: one for each core
     cache_megabytes: Annotated[int, Meta(ge=0)] = 1200
+    reuse_memory: bool = True
     join_seconds: Annotated[float, Meta(gt=0)] = 300.0
     peer_seconds: Annotated[float, Meta(gt=0)] = 30.0
 
