@@ -14,7 +14,10 @@ _STAGES = [(2, 64), (2, 128), (3, 256), (3, 512), (3, 512)]  # convolutions, cha
 class VGG16:
     """VGG16's thirteen convolutions."""
 
-    default_weights: ClassVar[str] = "hf://timm/vgg16.tv_in1k/model.safetensors"
+    default_weights: ClassVar[str] = (
+        "hf://timm/vgg16.tv_in1k/model.safetensors"
+        "#sha256=57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8"
+    )
 
     def __call__(self, images: Layer) -> Layer:
         layer = images
