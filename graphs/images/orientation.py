@@ -17,7 +17,7 @@ _MAX_ENTRIES = 128  # entries are sorted by tag, and fewer than twenty standard 
 _ENTRY_WORDS = 6  # tag, type, two words of count, two of value
 
 # The steps that turn a stored picture upright, by orientation: flip its rows, flip its columns, transpose.
-_STEPS = [[bool(int(step)) for step in steps] for steps in ["000", "010", "110", "100", "001", "101", "111", "011"]]
+_STEPS = [[step == "1" for step in row] for row in ("000", "010", "110", "100", "001", "101", "111", "011")]
 
 
 def jpeg_orientation(contents: Tensor) -> Tensor:

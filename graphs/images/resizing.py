@@ -1,4 +1,4 @@
-"""Squash pictures to a square with a triangle filter that widens as they shrink, as Pillow's BILINEAR does."""
+"""Squash pictures to a square with a triangle filter that widens as they shrink, like Pillow's BILINEAR."""
 
 from collections.abc import Callable
 from functools import cache

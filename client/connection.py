@@ -1,0 +1,121 @@
+"""Calls to one served model, with TLS, deadlines and retries."""
+
+import random
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import grpc
+from grpc import StatusCode
+
+from client.protocol import MESSAGES, SERVICE
+
+DEFAULT_SERVER = "localhost:8500"
+DEFAULT_MODEL = "default"
+DEFAULT_TIMEOUT = 60.0
+DEFAULT_RETRIES = 4
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
+
+
+class ServerError(Exception):
+    """A call failed, or the model cannot do what was asked."""
+
+    def __init__(self, message: str, code: StatusCode = StatusCode.FAILED_PRECONDITION) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Tls:
+    """PEM files. Without `ca_cert` the usual public authorities are trusted."""
+
+    ca_cert: Path | None = None
+    client_key: Path | None = None
+    client_cert: Path | None = None
+
+    def credentials(self) -> grpc.ChannelCredentials:
+        files = (self.ca_cert, self.client_key, self.client_cert)
+        return grpc.ssl_channel_credentials(*(file.read_bytes() if file else None for file in files))
+
+
+class Connection:
+    """A channel to one model, which threads may share. `timeout` covers a call and all its retries."""
+
+    def __init__(
+        self,
+        server: str = DEFAULT_SERVER,
+        model: str = DEFAULT_MODEL,
+        *,
+        version: int | None = None,
+        label: str | None = None,
+        tls: Tls | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        retries: int = DEFAULT_RETRIES,
+    ) -> None:
+        if version is not None and label is not None:
+            raise ValueError("give a version or a label, not both")
+        self.server, self.model = server, model
+        self._timeout, self._retries = timeout, retries
+        number = None if version is None else {"value": version}
+        self._spec = {"name": model, "version": number, "version_label": label}
+        options = [
+            ("grpc.max_receive_message_length", -1),  # the default of 4 MiB is too small for explanations
+            ("grpc.initial_reconnect_backoff_ms", int(_FIRST_PAUSE * 1000)),
+            # gRPC would otherwise send even this machine's traffic to the proxy that http_proxy names.
+            ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(server))),
+        ]
+        if tls:
+            self._channel = grpc.secure_channel(server, tls.credentials(), options)
+        else:
+            self._channel = grpc.insecure_channel(server, options)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the channel, and cancel the calls that are under way."""
+        self._channel.close()
+
+    def signatures(self) -> Mapping[str, Any]:
+        """The model's signatures by name, each with the `dtype` of its `inputs` and `outputs`."""
+        reply = self._call("GetModelMetadata", model_spec=self._spec, metadata_field=["signature_def"])
+        return MESSAGES["SignatureMap"].FromString(reply.metadata["signature_def"].value).signature_def
+
+    def predict(self, signature: str, inputs: Mapping[str, Any], outputs: Sequence[str]) -> Mapping[str, Any]:
+        spec = self._spec | {"signature_name": signature}
+        return self._call("Predict", model_spec=spec, inputs=inputs, output_filter=outputs).outputs
+
+    def _call(self, method: str, **fields: Any) -> Any:
+        request = MESSAGES[f"{method}Request"](**fields).SerializeToString()
+        send = self._channel.unary_unary(f"/{SERVICE}/{method}")
+        deadline = time.monotonic() + self._timeout
+        attempts, pause = 0, _FIRST_PAUSE
+        while True:
+            try:
+                reply = send(request, timeout=deadline - time.monotonic())
+                return MESSAGES[f"{method}Response"].FromString(reply)
+            except grpc.RpcError as error:
+                attempts += 1
+                may_retry = attempts <= self._retries and time.monotonic() + pause < deadline
+                if error.code() != StatusCode.UNAVAILABLE or not may_retry:
+                    raise ServerError(self._describe(error), error.code()) from None
+            time.sleep(random.uniform(pause / 2, pause))  # so that refused clients do not return together
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _describe(self, error: grpc.RpcError) -> str:
+        # The lines that start with a tab trace a failure through the graph's nodes.
+        details = " ".join((error.details() or error.code().name).partition("\n\t")[0].split())
+        return {
+            StatusCode.UNAVAILABLE: f"{self.server} is unavailable: {details}",
+            StatusCode.DEADLINE_EXCEEDED: f"{self.server} gave no answer within {self._timeout:g} s",
+            StatusCode.NOT_FOUND: f"{self.server}: {details}",
+            StatusCode.UNIMPLEMENTED: f"{self.server} does not speak TensorFlow Serving's API: {details}",
+        }.get(error.code(), details)

@@ -1,0 +1,83 @@
+"""Find image files, and read them in batches."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+MAX_FILE_BYTES = 512 * 2**20
+_BATCH_BYTES = 16 * 2**20
+
+
+_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp")
+# An export refuses these; they are sent so that no photo is passed over in silence.
+_SUFFIXES_TO_REPORT = (".heic", ".heif", ".avif", ".tif", ".tiff")
+_LITTER = (".", "__MACOSX", "@eaDir")
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    path: str
+    contents: bytes = b""
+    error: str | None = None
+
+
+def find_images(places: Iterable[str | Path]) -> list[str]:
+    """The files that `places` name, directly or as folders or globs, in order and once each.
+
+    A place that holds no image stays in the list, so that reading it reports the cause.
+    """
+    found = []
+    for place in map(str, places):
+        matches = [] if os.path.lexists(place) else sorted(glob.glob(place, recursive=True))  # noqa: PTH207
+        images = [image for match in matches or [place] for image in _images_at(match)]
+        found += images or [place]
+    return list(dict.fromkeys(found))
+
+
+def _images_at(place: str) -> list[str]:
+    if not os.path.isdir(place):  # noqa: PTH112 (Path.is_dir can raise)
+        return [place]
+    found: list[str] = []
+    visited = set()
+    walk = os.walk(place, onerror=lambda error: found.append(error.filename), followlinks=True)
+    for folder, folders, names in walk:
+        if (real := Path(folder).resolve()) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith(_LITTER))
+        found.extend(str(Path(folder, name)) for name in sorted(names) if _is_image_name(name))
+    return found
+
+
+def _is_image_name(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES + _SUFFIXES_TO_REPORT) and not name.startswith(_LITTER)
+
+
+def read_batches(paths: Iterable[str | Path], batch_size: int) -> Iterator[list[ImageFile]]:
+    """Batches of at most `batch_size` files; large files make smaller batches."""
+    batch: list[ImageFile] = []
+    for file in map(_read, map(str, paths)):
+        total_bytes = sum(len(each.contents) for each in [*batch, file])
+        if batch and (len(batch) >= batch_size or total_bytes > _BATCH_BYTES):
+            yield batch
+            batch = []
+        batch.append(file)
+    if batch:
+        yield batch
+
+
+def _read(name: str) -> ImageFile:
+    path = Path(name)
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            return ImageFile(name, error=f"over the limit of {MAX_FILE_BYTES // 2**20} MiB")
+        if not (path.is_file() or path.is_dir()):  # a pipe or a device may never end
+            return ImageFile(name, error="not a regular file")
+        return ImageFile(name, path.read_bytes())
+    except IsADirectoryError:
+        return ImageFile(name, error="no images in this folder")
+    except OSError as error:
+        return ImageFile(name, error=error.strerror)
