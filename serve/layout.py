@@ -1,0 +1,57 @@
+"""What a model's folder holds. The exporter writes it and the server reads it."""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
+PROVENANCE_FILE = "assets.extra/towerline.json"
+NETWORK_FILE = "assets.extra/openvino/network.xml"
+
+
+class Acceleration(Struct, frozen=True):
+    """The OpenVINO form of the network, and how it did on held-out images."""
+
+    int8: bool
+    float_type: str  # OpenVINO's name for the type of all arithmetic that is not int8
+    images: int
+    top1: float
+    float32_top1: float  # TensorFlow's, on the same images
+    agreement: float  # the share of the images to which both give the same class
+    sha256: dict[str, str] = {}  # of each file in the network's folder
+
+    @property
+    def precision(self) -> str:
+        return "int8" if self.int8 else self.float_type
+
+
+class Provenance(Struct, frozen=True):
+    """Where an export came from."""
+
+    exported: str
+    tensorflow: str
+    checkpoint: str
+    temperature: float
+    result: dict[str, Any] | None  # the run's result.json; None if the run was unfinished
+    data_fingerprint: str
+    classes: list[str]
+    config: dict[str, Any]
+    acceleration: Acceleration | None
+
+
+def version_folders(base_path: Path) -> dict[int, Path]:
+    """The children whose names are whole numbers that fit an int64, highest first."""
+    numbered = {int(child.name): child for child in base_path.iterdir() if re.fullmatch("[0-9]+", child.name)}
+    return {number: numbered[number] for number in sorted(numbered, reverse=True) if number < 2**63}
+
+
+def network_checksums(version: Path) -> dict[str, str]:
+    network = version / NETWORK_FILE
+    return {
+        path.name: hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in (network, network.with_suffix(".bin"))
+        if path.exists()
+    }

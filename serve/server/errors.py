@@ -1,0 +1,33 @@
+"""Failures as the protocol reports them."""
+
+import logging
+import re
+
+import tensorflow.compat.v1 as tf
+from grpc import StatusCode
+
+MAX_MESSAGE_BYTES = 1024
+_BY_NUMBER = {code.value[0]: code for code in StatusCode}
+_GRAPH_TRACE = re.compile(r"\{\{function_node .*?\}\}|\n\t.*", re.DOTALL)
+
+log = logging.getLogger("serve")
+
+
+class ServingError(Exception):
+    def __init__(self, code: StatusCode, message: str) -> None:
+        encoded = message.encode(errors="replace")
+        suffix = "...TRUNCATED" if len(encoded) > MAX_MESSAGE_BYTES else ""
+        super().__init__(encoded[:MAX_MESSAGE_BYTES].decode(errors="ignore") + suffix)
+        self.code = code
+
+
+def invalid(message: str) -> ServingError:
+    return ServingError(StatusCode.INVALID_ARGUMENT, message)
+
+
+def as_serving_error(error: Exception) -> ServingError:
+    if isinstance(error, ServingError):
+        return error
+    if isinstance(error, tf.errors.OpError):
+        return ServingError(_BY_NUMBER[error.error_code], _GRAPH_TRACE.sub("", error.message).strip())
+    return ServingError(StatusCode.INTERNAL, f"{type(error).__name__}: {error}")

@@ -1,0 +1,159 @@
+"""One SavedModel in memory, and the choice of what runs its network."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import tensorflow.compat.v1 as tf
+from grpc import StatusCode
+from tensorflow.core.protobuf.config_pb2 import CallableOptions
+from tensorflow.python.saved_model.loader_impl import SavedModelLoader
+
+from serve import accelerator
+from serve.graph_walk import ancestors, node_name
+from serve.layout import NETWORK_FILE, PROVENANCE_FILE, Provenance, network_checksums
+from serve.server.errors import ServingError, invalid
+from serve.server.tensors import Array, Arrays
+from train.contract.inference import LOGITS_TENSOR, PICTURES_TENSOR
+
+_CALLING_THREAD = -1  # as an inter-op thread pool
+_CACHED_SUBGRAPHS = 64
+_VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
+
+
+@dataclass(frozen=True)
+class LoadOptions:
+    tags: Sequence[str] = ("serve",)
+    session_config: Any = field(default_factory=tf.ConfigProto)
+    accelerate: bool = True
+
+
+class Task(NamedTuple):
+    """What a request asks of a model."""
+
+    signature: str
+    inputs: Arrays
+    outputs: tuple[str, ...]
+
+
+class Servable:
+    def __init__(self, folder: Path, options: LoadOptions) -> None:
+        self.folder = folder
+        self.provenance = _read_provenance(folder)
+        self.network: accelerator.Network | None = None
+        self.runtime = "TensorFlow"
+        self._session = tf.Session(graph=tf.Graph(), config=options.session_config)
+        self._subgraph = lru_cache(_CACHED_SUBGRAPHS)(self._compile)
+        self._busy_threads: set[int] = set()
+        self._accelerated_signatures: set[str] = set()
+        try:
+            meta_graph = self._restore(options.tags)
+            # Copies, which do not keep the whole MetaGraph alive.
+            self.signatures: dict[str, Any] = {
+                name: type(signature).FromString(signature.SerializeToString())
+                for name, signature in meta_graph.signature_def.items()
+            }
+            if options.accelerate:
+                self._accelerate(meta_graph.graph_def, options.session_config.intra_op_parallelism_threads)
+        except BaseException:
+            self.close()
+            raise
+
+    def run(self, task: Task) -> Arrays:
+        signature = self.signatures[task.signature]
+        outputs = task.outputs
+        if self.provenance:
+            _check_shapes(task.inputs, signature)
+            # They cost next to nothing beside the network, while each subset would have to be compiled.
+            outputs = tuple(sorted(signature.outputs))
+        feeds = tuple(signature.inputs[name].name for name in task.inputs)
+        fetches = tuple(signature.outputs[name].name for name in outputs)
+        if self.network and task.signature in self._accelerated_signatures:
+            values = self._run_around(self.network, feeds, fetches, list(task.inputs.values()))
+        else:
+            values = self._subgraph(feeds, fetches)(*task.inputs.values())
+        return {
+            name: np.asarray(value, object if isinstance(value, bytes) else None)
+            for name, value in zip(outputs, values, strict=True)
+            if name in task.outputs
+        }
+
+    def close(self) -> None:
+        self._subgraph.cache_clear()
+        self._session.close()
+        self.network = None
+
+    def _run_around(
+        self,
+        network: accelerator.Network,
+        feeds: tuple[str, ...],
+        fetches: tuple[str, ...],
+        inputs: list[Array],
+    ) -> list[Any]:
+        """The SavedModel's own preprocessing and ranking, with OpenVINO in between."""
+        self._busy_threads.add(threading.get_ident())
+        try:
+            (pictures,) = self._subgraph(feeds, (PICTURES_TENSOR,), inline=True)(*inputs)
+            logits = [network.logits(picture, alone=len(self._busy_threads) == 1) for picture in pictures]
+            return self._subgraph((LOGITS_TENSOR,), fetches, inline=True)(np.stack(logits))
+        finally:
+            self._busy_threads.remove(threading.get_ident())
+
+    def _compile(
+        self, feeds: tuple[str, ...], fetches: tuple[str, ...], *, inline: bool = False
+    ) -> Callable[..., list[Any]]:
+        options = CallableOptions(feed=feeds, fetch=fetches)
+        if inline:
+            options.run_options.inter_op_thread_pool = _CALLING_THREAD
+        # Session.run would refuse shapes that TensorFlow Serving accepts, and it spends longer in Python.
+        return self._session._make_callable_from_options(options)
+
+    def _restore(self, tags: Sequence[str]) -> Any:
+        if not tf.saved_model.contains_saved_model(str(self.folder)):
+            raise ServingError(StatusCode.NOT_FOUND, "it has no saved_model.pb")
+        loader = SavedModelLoader(str(self.folder))
+        if not any(set(graph.meta_info_def.tags) == set(tags) for graph in loader.saved_model.meta_graphs):
+            raise ServingError(StatusCode.NOT_FOUND, f"it has no MetaGraph tagged {','.join(tags)}")
+        meta_graph = loader.get_meta_graph_def_from_tags(tags)
+        has_variables = any(node.op in _VARIABLE_OPS for node in meta_graph.graph_def.node)
+        if has_variables and not (self.folder / "variables/variables.index").is_file():
+            raise ServingError(StatusCode.NOT_FOUND, "it has no variables/variables.index")
+        return loader.load(self._session, tags)
+
+    def _accelerate(self, graph_def: Any, threads: int) -> None:
+        if not (form := self.provenance and self.provenance.acceleration):
+            return
+        if any(device.device_type == "GPU" for device in self._session.list_devices()):
+            self.runtime = "TensorFlow, on the GPU"
+        elif not accelerator.is_installed():
+            self.runtime = "TensorFlow, as OpenVINO is not installed"
+        elif not accelerator.supports(form.float_type):
+            self.runtime = f"TensorFlow, as the export measured {form.float_type}, which this CPU lacks"
+        elif network_checksums(self.folder) != form.sha256:
+            raise ServingError(StatusCode.DATA_LOSS, f"{Path(NETWORK_FILE).parent} is incomplete or damaged")
+        else:
+            self.network = accelerator.Network(self.folder / NETWORK_FILE, form.float_type, threads)
+            self.runtime = f"OpenVINO {form.precision}"
+            for name, signature in self.signatures.items():
+                outputs = [output.name for output in signature.outputs.values()]
+                if node_name(PICTURES_TENSOR) not in ancestors(graph_def, outputs, fed=[LOGITS_TENSOR]):
+                    self._accelerated_signatures.add(name)
+
+
+def _check_shapes(inputs: Arrays, signature: Any) -> None:
+    for name, array in inputs.items():
+        sizes = [dimension.size for dimension in signature.inputs[name].tensor_shape.dim]
+        fits = all(wanted in (-1, size) for wanted, size in zip(sizes, array.shape, strict=False))
+        if len(sizes) != array.ndim or not fits or not array.size:
+            raise invalid(f"input {name!r} must have the shape {sizes}, where -1 is any size but 0")
+
+
+def _read_provenance(folder: Path) -> Provenance | None:
+    """None for a SavedModel that `serve.export` did not write."""
+    path = folder / PROVENANCE_FILE
+    return msgspec.json.decode(path.read_bytes(), type=Provenance) if path.exists() else None

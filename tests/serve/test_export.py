@@ -1,0 +1,233 @@
+"""`serve.export` on a trained run, and its result as servers see it."""
+
+import base64
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+import yaml
+from tensorflow_serving.apis.classification_pb2 import ClassificationRequest
+from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
+
+from serve import accelerator
+from serve.exporting import acceleration
+from serve.exporting.publishing import export
+from serve.exporting.saved_model import read_saved_model, sample_input
+from serve.exporting.verification import verify
+from serve.graph_walk import node_name
+from serve.layout import NETWORK_FILE, PROVENANCE_FILE, Acceleration
+from serve.server.config_files import read_batching, read_message
+from serve.server.errors import ServingError
+from serve.server.servable import LoadOptions, Servable
+from tests.commands import run
+from tests.serve.harness import fails_with, running_server
+from tests.serve.models import config_list, model_config
+from train.contract import inference
+from train.contract.commands import UserError
+from train.contract.runs import read_run
+
+needs_openvino = pytest.mark.skipif(not accelerator.is_installed(), reason="needs OpenVINO")
+
+
+@pytest.fixture(scope="module")
+def evaluation(tiny_run):
+    """The test images' files, and the class and the confidence that the run's evaluation gave each."""
+    with (tiny_run / "predictions.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    paths = [read_run(tiny_run).data_root / row["path"] for row in rows]
+    return paths, [row["predicted"].encode() for row in rows], [float(row["confidence"]) for row in rows]
+
+
+@pytest.fixture(scope="module")
+def plain(tiny_run, tmp_path_factory):
+    """A version that has no OpenVINO form, because the run's data has gone."""
+    folder = tmp_path_factory.mktemp("plain")
+    stored = replace(read_run(tiny_run), data_root=folder / "gone")
+    return export(stored, folder / "plain", accelerate=True, int8=False, check_images=5)
+
+
+@pytest.fixture(scope="module")
+def server(exported, plain, tmp_path_factory):
+    config = tmp_path_factory.mktemp("config") / "models.config"
+    config.write_text(
+        config_list(model_config("fast", exported.version.parent), model_config("plain", plain.parent))
+    )
+    with running_server(f"--model_config_file={config}") as server:
+        yield server
+
+
+def traces_in(home):
+    """Telemetry keeps its consent and its identifier there. The folder of Keras is TensorFlow's doing."""
+    return [path for path in home.iterdir() if path.name != ".keras"]
+
+
+def provenance(version):
+    return json.loads((version / PROVENANCE_FILE).read_text())
+
+
+def test_export_records_its_origin_and_prints_the_next_command(exported, tiny_run):
+    assert exported.output.splitlines()[-1] == (
+        "Next: python -m serve.run --model_base_path=models/tinynet --model_name=tinynet"
+    )
+    recorded, manifest = provenance(exported.version), read_run(tiny_run).artifact.manifest
+    assert recorded["result"] == json.loads((tiny_run / "result.json").read_text())
+    assert (recorded["config"], recorded["data_fingerprint"]) == (
+        manifest.config,
+        manifest.dataset.fingerprint,
+    )
+    assert traces_in(exported.home) == []
+
+
+def test_deployment_files_agree_with_each_other(exported):
+    base = exported.version.parent
+    assert {path.name for path in base.iterdir()} == {"1", "models.config", "batching.config", "compose.yaml"}
+    (model,) = read_message(base / "models.config", ModelServerConfig()).model_config_list.config
+    service = yaml.safe_load((base / "compose.yaml").read_text())["services"]["serving"]
+    assert service["volumes"] == [f".:{model.base_path}:ro"]
+    assert service["command"] == [f"--model_config_file={model.base_path}/models.config"]
+    assert read_batching(base / "batching.config").max_execution_batch_size == 32
+
+
+@pytest.mark.parametrize(("name", "tolerance"), [("plain", 1e-4), ("fast", 0.05)])
+def test_served_probabilities_equal_the_evaluations(server, evaluation, name, tolerance):
+    paths, classes, confidences = evaluation
+    answer = server.predict(name, {"image_bytes": [path.read_bytes() for path in paths]})
+    assert answer["classes"][:, 0].tolist() == classes
+    np.testing.assert_allclose(answer["probabilities"].max(1), confidences, atol=tolerance)
+    np.testing.assert_array_equal(answer["scores"][:, 0], answer["probabilities"].max(1))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's libraries")
+def test_the_cpp_loader_runs_it_without_the_python_package(exported, evaluation):
+    signature = read_saved_model(exported.version).meta_graphs[0].signature_def[inference.DEFAULT]
+    nodes = (
+        node_name(signature.inputs["image_bytes"].name),
+        node_name(signature.outputs["probabilities"].name),
+    )
+    paths, _, confidences = evaluation
+    command = [sys.executable, Path(__file__).with_name("cpp_loader.py"), exported.version, *nodes, paths[0]]
+    probabilities = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    assert max(probabilities) == pytest.approx(confidences[0], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["plain", "fast"])
+def test_every_form_of_input_gives_the_same_answer(server, evaluation, name):
+    contents = evaluation[0][0].read_bytes()
+    expected = server.predict(name, {"image_bytes": [contents]})["scores"][0]
+    explained = server.predict(name, {"image_bytes": [contents]}, inference.EXPLAIN)
+    np.testing.assert_allclose(explained["scores"][0], expected, atol=0.05)
+    with tf.Graph().as_default(), tf.Session() as session:
+        pixels = session.run(tf.io.decode_image(contents, channels=3))
+    from_pixels = server.predict(name, {"pixels": pixels[None]}, inference.PIXELS)
+    np.testing.assert_allclose(from_pixels["scores"][0], expected, atol=0.05)
+
+    example = {"features": {"feature": {"image/encoded": {"bytes_list": {"value": [contents]}}}}}
+    spec = {"name": name, "signature_name": inference.EXAMPLES}
+    request = ClassificationRequest(model_spec=spec, input={"example_list": {"examples": [example]}})
+    (row,) = server.predictions.Classify(request).result.classifications
+    assert row.classes[0].score == pytest.approx(expected[0])
+    body = {"instances": [{"b64": base64.b64encode(contents).decode()}]}
+    assert server.http(f"/v1/models/{name}:predict", body)[1]["predictions"][0]["scores"] == expected.tolist()
+
+
+@pytest.mark.parametrize("name", ["plain", "fast"])
+def test_bad_input_is_refused_with_its_cause(server, name):
+    (good,) = sample_input(inference.DEFAULT, 1)
+    for inputs, signature, cause in [
+        ({"image_bytes": [good, b"some text"]}, "", "not a JPEG"),
+        ({"image_bytes": [good] * 257}, "", "from 1 to 256"),
+        ({"image_bytes": good}, "", "first dimension"),
+        ({"pixels": np.zeros((1, 8, 8, 1), np.uint8)}, inference.PIXELS, "[-1, -1, -1, 3]"),
+        ({"pixels": np.zeros((1, 0, 8, 3), np.uint8)}, inference.PIXELS, "any size but 0"),
+    ]:
+        with fails_with("INVALID_ARGUMENT", cause):
+            server.predict(name, inputs, signature)
+
+
+@needs_openvino
+def test_the_measured_form_is_the_one_that_serves(server, exported, plain):
+    form = provenance(exported.version)["acceleration"]
+    assert f"OpenVINO {form['float_type']}: top-1 {form['top1']:.2%}" in exported.output
+    runtimes = {
+        model["name"]: model["versions"][0]["runtime"] for model in server.http("/v1/models")[1]["models"]
+    }
+    assert runtimes == {"fast": f"OpenVINO {form['float_type']}", "plain": "TensorFlow"}
+    assert server.http("/v1/models/plain/provenance") == (200, provenance(plain))
+
+
+@needs_openvino
+def test_an_unmeasured_precision_or_a_half_copied_network_never_serves(exported, tmp_path):
+    version = shutil.copytree(exported.version, tmp_path / "1")
+    os.truncate((version / NETWORK_FILE).with_suffix(".bin"), 100)
+    with pytest.raises(ServingError, match="incomplete"):
+        Servable(version, LoadOptions())
+    recorded = provenance(version)
+    recorded["acceleration"]["float_type"] = "f8e4m3"
+    (version / PROVENANCE_FILE).write_text(json.dumps(recorded))
+    with closing(Servable(version, LoadOptions())) as servable:
+        assert servable.network is None
+        assert "which this CPU lacks" in servable.runtime
+
+
+@pytest.mark.skipif(not accelerator.is_installed("nncf"), reason="needs the int8 extra")
+def test_int8_of_an_unfinished_run_is_the_next_version_and_leaves_no_trace_at_home(
+    tiny_run, exported, tmp_path
+):
+    unfinished = shutil.copytree(tiny_run, tmp_path / "run", ignore=shutil.ignore_patterns("result.json"))
+    base = shutil.copytree(exported.version.parent, tmp_path / "out/renamed")
+    (base / "compose.yaml").write_text("# edited")
+    (home := tmp_path / "home").mkdir()
+    options = "--int8", "--out", tmp_path / "out", "--name", "renamed"
+    output = run("serve.export", unfinished, *options, env={"HOME": str(home), "CI": ""})
+    assert output.startswith("The run is unfinished")
+    recorded = provenance(base / "2")
+    assert (recorded["temperature"], recorded["result"], recorded["acceleration"]["int8"]) == (1, None, True)
+    assert "FakeQuantize" in (base / "2" / NETWORK_FILE).read_text()
+    assert (base / "compose.yaml").read_text() == "# edited"
+    assert traces_in(home) == []
+
+
+@needs_openvino
+def test_a_form_that_loses_accuracy_is_left_out(tiny_run, tmp_path, monkeypatch, capsys):
+    stored = read_run(tiny_run)
+    convert = acceleration.convert_network
+    with (
+        inference.open_inference(stored.artifact, stored.checkpoint, 1) as trained,
+        inference.open_inference(stored.artifact, stored.checkpoint, 1) as untrained,
+    ):
+        untrained.run([variable.initializer for variable in untrained.graph.get_collection("variables")])
+        monkeypatch.setattr(acceleration, "convert_network", lambda session: convert(untrained))
+        with pytest.raises(acceleration.NotAccelerated, match="accuracy"):
+            acceleration.add_acceleration(stored, trained, tmp_path, int8=False, limit=20)
+    assert "of 20 held-out images: left out" in capsys.readouterr().out
+    assert not (tmp_path / NETWORK_FILE).parent.exists()
+
+
+@pytest.mark.parametrize(("lost", "kept"), [(-3, True), (10, True), (11, False)])
+def test_the_gate_is_half_a_point(lost, kept):
+    form = Acceleration(True, "f32", 2000, (1800 - lost) / 2000, 1800 / 2000, agreement=0.9)
+    assert acceleration.keeps_accuracy(form) == kept
+
+
+def test_verification_notices_other_answers_than_the_checkpoints(tiny_run, plain):
+    stored = read_run(tiny_run)
+    with (
+        inference.open_inference(stored.artifact, stored.checkpoint, 3 * stored.result.temperature) as hotter,
+        pytest.raises(UserError, match="differ from the checkpoint's"),
+    ):
+        verify(plain, hotter)
+
+
+def test_mistakes_are_explained_and_write_nothing(tiny_run, tmp_path):
+    assert "is not a run folder" in run("serve.export", "absent", cwd=tmp_path, status=1)
+    assert "--name" in run("serve.export", tiny_run, "--name", "../elsewhere", cwd=tmp_path, status=1)
+    assert list(tmp_path.iterdir()) == []

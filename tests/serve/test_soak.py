@@ -1,0 +1,13 @@
+import pytest
+
+from tests.benchmarks.soak import BROKEN, LAST, soak
+
+
+@pytest.mark.parametrize("requests", [700, pytest.param(20_000, marks=pytest.mark.slow)])
+def test_no_good_request_fails_and_memory_stays_flat(exported, requests):
+    report = soak(exported.version, requests)
+    assert set(report.outcomes) == {("good", "OK"), ("bad", "INVALID_ARGUMENT")}
+    assert report.outcomes.total() >= requests
+    assert report.versions == set(range(1, LAST + 1)) - {BROKEN}
+    # The first swap sets the level, as two versions are in memory during it.
+    assert report.resident_mib[-1] <= 1.1 * report.resident_mib[1], report.resident_mib
