@@ -4,11 +4,13 @@ import csv
 import io
 import json
 import os
+import pty
 import random
 import shutil
 import signal
 import socket
 import subprocess
+import termios
 import threading
 import time
 
@@ -125,6 +127,17 @@ def test_ctrl_c_stops_a_waiting_client(echo, tmp_path):
     ) as process:
         assert process.communicate(timeout=60) == (None, b"")
     assert process.returncode == 130
+
+
+def test_progress_shows_only_on_a_terminal(echo, tmp_path):
+    arguments = [*write_files(tmp_path, "ab"), "--server", echo.address]
+    assert not predict(*arguments).stderr
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    subprocess.run([*SCRIPT, *arguments], stderr=terminal, check=True)
+    os.close(terminal)
+    with os.fdopen(screen, "rb") as shown:
+        assert b"0/2" in shown.read1()
 
 
 def test_an_absent_server_gets_one_line_of_advice(tmp_path):
