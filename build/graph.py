@@ -5,12 +5,14 @@ import sys
 from pathlib import Path
 
 from build.catalogue import catalogue
-from build.compiler import compile_graph, write_artifact
+from build.compiler import compile_graph
 from build.config import Config
 from build.datasets import find_examples, prepare_dataset
 from build.layers import describe_layers
 from build.options import add_build_options, config_from
+from build.stablehlo import step_as_stablehlo
 from build.weights import load_pretrained
+from build.writer import write_artifact
 from graphs.training import Layout
 from train.contract.commands import UserError, command_line, load_tensorflow, run_command
 
@@ -33,6 +35,8 @@ def main() -> None:
     compiled = compile_graph(config, dataset, pretrained, Layout(arguments.towers, arguments.workers))
     print(*describe_layers(compiled.layers, pretrained), sep="\n")
     write_artifact(compiled, out, sys.argv[1:])
+    if arguments.stablehlo:
+        arguments.stablehlo.write_text(step_as_stablehlo(compiled))
     print(f"Wrote {out} and its initial checkpoint.\nNext: {command_line('train.run', out)}")
 
 
@@ -41,6 +45,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("network", nargs="?", help="googlenet (the default), vgg16, or a plug-in's backbone")
     add_build_options(parser)
     parser.add_argument("--out", type=Path, default=Path("graph.meta"), help="default: %(default)s")
+    parser.add_argument("--stablehlo", type=Path, metavar="FILE", help="also write one tower's step for XLA")
     parser.add_argument("--list", action="store_true", help="show the recipes and components, and stop")
     return parser
 

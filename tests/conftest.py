@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from graphs import registry
 from tests.commands import TINY_NET, run
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -30,3 +31,11 @@ def tiny_run(tiny_graph):
     """The finished run of `tiny_graph`. Tests must not change it."""
     run("train.run", "graph.meta", cwd=tiny_graph.parent)
     return tiny_graph.parent / "runs" / "tinynet"
+
+
+@pytest.fixture
+def registries(monkeypatch):
+    """Forgets whatever the test registers."""
+    for table in vars(registry).values():
+        if isinstance(table, registry.Registry):
+            monkeypatch.setattr(table, "components", dict(table.components))

@@ -138,9 +138,9 @@ def _worker(job: Job, purpose: str) -> Iterator[Worker]:
     with closing(program), closing(feeder):
         try:
             yield worker
-        except Stopped:
+        except Stopped as stopped:
             log.warning("Stopped at step %d. The same command goes on from there.", program.step)
-            raise SystemExit(128 + worker.stop.number) from None
+            raise SystemExit(stopped.exit_status) from None
         except tf.errors.OpError as error:
             if lost := cluster.silent_peers():
                 raise UserError(cluster.loss_message(lost)) from None

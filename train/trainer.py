@@ -81,7 +81,7 @@ class Trainer:
                     self._history.append(row)
             if stop_votes:
                 worker.cluster.leave()
-                raise Stopped
+                raise Stopped(worker.stop.number)
             if time.monotonic() - self._saved_at >= self._settings.save_seconds:
                 self._save()
 

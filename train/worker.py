@@ -20,6 +20,10 @@ from train.progress import bar
 class Stopped(BaseException):
     """A signal ended the run, and all that it had learnt is saved."""
 
+    def __init__(self, own_signal: int) -> None:
+        # A worker that stops because another was told to has had no signal of its own.
+        self.exit_status = 128 + (own_signal or signal.SIGTERM)
+
 
 class StopSignal:
     """Turns Ctrl-C and SIGTERM into a flag, to be acted on between steps."""
@@ -52,7 +56,7 @@ class Worker:
             # Test images are read once, so they would only fill the cache.
             for batch in self.feeder.stream(batched(examples, self.config.batch_size), cache=split != "test"):
                 if self.stop.number:
-                    raise Stopped
+                    raise Stopped(self.stop.number)
                 logits.append(self.program.run(training.EVALUATE, "logits")[0][: len(batch)])
                 progress.update(len(batch))
         return Predictions(examples, np.concatenate(logits))

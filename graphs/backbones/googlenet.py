@@ -16,7 +16,7 @@ class InceptionWidths(NamedTuple):
     pooled: int
 
 
-_BLOCKS = {
+BLOCKS = {
     "3a": InceptionWidths(64, 96, 128, 16, 32, 32),
     "3b": InceptionWidths(128, 128, 192, 32, 96, 64),
     "4a": InceptionWidths(192, 96, 208, 16, 48, 64),
@@ -27,7 +27,7 @@ _BLOCKS = {
     "5a": InceptionWidths(256, 160, 320, 32, 128, 128),
     "5b": InceptionWidths(384, 192, 384, 48, 128, 128),
 }
-_POOL_AFTER = {"3b": "pool3_3x3_s2", "4e": "pool4_3x3_s2"}
+POOL_AFTER = {"3b": "pool3_3x3_s2", "4e": "pool4_3x3_s2"}
 _AUXILIARY_AFTER = {"4a": "auxiliary1", "4d": "auxiliary2"}
 _AUXILIARY_LOSS_WEIGHT = 0.3
 
@@ -54,12 +54,12 @@ class GoogLeNet:
             .lrn("conv2_norm2")
             .max_pool(3, 2, "pool2_3x3_s2")
         )
-        for block, widths in _BLOCKS.items():
+        for block, widths in BLOCKS.items():
             layer = _inception(layer, f"inception_{block}", widths)
             if block in _AUXILIARY_AFTER and self.auxiliary_heads and layer.net.training:
                 _add_auxiliary_head(layer, _AUXILIARY_AFTER[block])
-            if block in _POOL_AFTER:
-                layer = layer.max_pool(3, 2, _POOL_AFTER[block])
+            if block in POOL_AFTER:
+                layer = layer.max_pool(3, 2, POOL_AFTER[block])
         return layer
 
 

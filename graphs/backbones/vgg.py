@@ -6,7 +6,7 @@ from typing import ClassVar
 from graphs.network import Layer
 from graphs.registry import BACKBONES
 
-_STAGES = [(2, 64), (2, 128), (3, 256), (3, 512), (3, 512)]  # convolutions, channels
+STAGES = [(2, 64), (2, 128), (3, 256), (3, 512), (3, 512)]  # convolutions, channels
 
 
 @BACKBONES.register
@@ -21,7 +21,7 @@ class VGG16:
 
     def __call__(self, images: Layer) -> Layer:
         layer = images
-        for stage, (convolutions, channels) in enumerate(_STAGES, start=1):
+        for stage, (convolutions, channels) in enumerate(STAGES, start=1):
             if stage > 1:
                 layer = layer.max_pool(2, 2, f"pool{stage - 1}")
             for index in range(1, convolutions + 1):

@@ -34,6 +34,9 @@ def load_tensorflow() -> None:
     """Import TensorFlow in silence. A command calls this once its quick checks have passed."""
     # The libraries write to the descriptor as they load, before any log level applies.
     terminal = os.dup(2)
+    # TensorFlow imports Keras if it can, which takes a third of the time. Nothing here uses it.
+    hide_keras = "keras" not in sys.modules
+    sys.modules.setdefault("keras", None)  # type: ignore[arg-type]
     try:
         with open(os.devnull, "w") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), 2)
@@ -41,6 +44,8 @@ def load_tensorflow() -> None:
     finally:
         os.dup2(terminal, 2)
         os.close(terminal)
+        if hide_keras:
+            del sys.modules["keras"]
     tf.logging.set_verbosity(tf.logging.ERROR)
 
 

@@ -74,6 +74,8 @@ def merge(section: Any, changes: dict[Any, Any]) -> None:
         if isinstance(value, dict) and isinstance(current, dict):
             merge(current, value)
             continue
+        if isinstance(current, dict) and value is None and key.isupper():
+            continue  # a section whose settings are all commented out
         if key == "name" and current not in (None, value):
             section.setdefault(REPLACED, current)
         section[key] = value

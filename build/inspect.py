@@ -1,0 +1,63 @@
+"""Show what a compiled graph holds: its layers, their cost, their devices and their learning rates."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from train.contract.artifact import Artifact
+from train.contract.commands import command_line, run_command
+from train.contract.manifest import LayerSummary, Manifest
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m build.inspect", description=__doc__)
+    parser.add_argument(
+        "graph", nargs="?", type=Path, default=Path("graph.meta"), help="default: %(default)s"
+    )
+    manifest = Artifact(parser.parse_args().graph).manifest
+    print(_layer_table(manifest), "", *_overview(manifest), sep="\n")
+
+
+def _layer_table(manifest: Manifest) -> str:
+    optimizer = manifest.config["OPTIMIZER"]
+    learning = {
+        "pretrained": f"pretrained, rate {optimizer['learning_rate']:g}",
+        "new": f"new, rate {optimizer['new_learning_rate']:g}",
+        "frozen": "frozen",
+        "unused": "not reached by the loss",
+    }
+
+    def cost(layers: Sequence[LayerSummary]) -> list[str]:
+        parameters, flops = sum(each.parameters for each in layers), sum(each.flops for each in layers)
+        return [f"{parameters:,}", f"{flops / 1e6:,.1f}"] if parameters else ["", ""]
+
+    rows = [["layer", "kind", "output", "parameters", "MFLOPs", "variables"]]
+    for layer in manifest.layers:
+        shape = "x".join(map(str, layer.shape))
+        rows.append([layer.name, layer.kind, shape, *cost([layer]), learning.get(layer.role or "", "")])
+    rows.append(["total", "", "", *cost(manifest.layers), ""])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(
+            f"{cell:{side}{width}}" for cell, side, width in zip(row, "<<>>><", widths, strict=True)
+        ).rstrip()
+        for row in rows
+    )
+
+
+def _overview(manifest: Manifest) -> list[str]:
+    config, dataset = manifest.config, manifest.dataset
+    towers = ", ".join(f"tower_{index} on /gpu:{index}" for index in range(manifest.towers))
+    splits = ", ".join(f"{len(examples):,} {split}" for split, examples in dataset.splits.items())
+    return [
+        "Shapes and FLOPs are for one training image's forward pass; a multiply-add counts as two.",
+        f"Devices:   input on /cpu:0; variables on /gpu:0; {towers}; {manifest.workers} worker(s)",
+        f"Data:      {len(dataset.classes)} classes; {splits} images in {dataset.root}",
+        f"Training:  {config['epochs']} epochs, batch {config['DATASET']['batch_size']}, "
+        f"{config['OPTIMIZER']['name']} with {config['OPTIMIZER']['schedule']['name']}",
+        f"Built by:  {command_line('build.graph', *manifest.build_arguments)}",
+    ]
+
+
+if __name__ == "__main__":
+    run_command(main)

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+
+from graphs.losses import CrossEntropy
+from graphs.metrics import MeanClassAccuracy, TopK
+from graphs.optimizers import Adam, Momentum, Muon, orthogonalize
+from graphs.schedules import Constant, Staircase, WarmupDecay
+from tests.in_process import evaluated
+
+RANDOM = np.random.default_rng(0)
+
+
+def change(optimizer, start, gradient, steps=1):
+    with tf.Graph().as_default(), tf.Session() as session:
+        variable, number = tf.Variable(start, dtype=tf.float32), tf.placeholder(tf.float32, [])
+        update = optimizer.update(variable, tf.constant(gradient, tf.float32), tf.constant(0.001), number)
+        for each in tf.global_variables():
+            session.run(each.initializer)
+        for step in range(steps):
+            session.run(update, {number: step + 1})
+        return session.run(variable) - start
+
+
+def test_momentum_accumulates():
+    np.testing.assert_allclose(change(Momentum(), np.zeros(1), [1.0], steps=2), -0.001 * 2.9, rtol=1e-5)
+
+
+def test_adam_moves_by_the_rate_whatever_the_gradients_size():
+    np.testing.assert_allclose(change(Adam(), np.zeros(2), [100, -0.01], steps=3), [-0.003, 0.003], rtol=1e-3)
+
+
+@pytest.mark.parametrize("scale", [0.01, 10])
+def test_muon_changes_a_convolution_relative_to_its_weights(scale):
+    start, gradient = scale * RANDOM.normal(size=(3, 3, 8, 16)), RANDOM.normal(size=(3, 3, 8, 16))
+    moved = change(Muon(), start, gradient)
+    assert moved.std() / start.std() == pytest.approx(0.01, rel=0.25)
+    assert np.vdot(moved, gradient) < 0
+
+
+@pytest.mark.parametrize("shape", [(64, 16), (16, 64)])
+def test_orthogonalizing_evens_out_the_singular_values(shape):
+    left, _, right = np.linalg.svd(RANDOM.normal(size=shape), full_matrices=False)
+    matrix = left * np.geomspace(100, 3, 16) @ right
+    evened = evaluated(lambda: orthogonalize(tf.constant(matrix, tf.float32), 5))
+    np.testing.assert_allclose(left.T @ evened @ right.T, 0.95 * np.eye(16), atol=0.35)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "factors"),
+    [
+        (Constant(), {0: 1, 99: 1}),
+        (Staircase(steps=40), {0: 1, 39: 1, 40: 0.1, 80: 0.01}),
+        (WarmupDecay(), {0: 0.1, 9: 1, 10: 1, 55: 0.5, 100: 0}),
+    ],
+)
+def test_schedules(schedule, factors):
+    values = evaluated(lambda: [schedule(tf.constant(float(step)), tf.constant(100.0)) for step in factors])
+    assert values == pytest.approx(list(factors.values()))
+
+
+def test_label_smoothing_spreads_its_share_over_all_classes():
+    logits = np.log([[0.75, 0.25]], dtype=np.float32)
+    loss = evaluated(lambda: CrossEntropy(0.2)(tf.constant(logits), tf.constant([[1.0, 0.0]])))
+    assert loss == pytest.approx(-logits @ [0.9, 0.1])
+
+
+def test_metrics_weigh_images_or_classes_and_a_tie_is_no_hit():
+    def emit():
+        logits, labels = (
+            tf.constant([[1.0, 0, 0], [1, 0, 0], [1, 0, 0], [1, 1, 0]]),
+            tf.constant([0, 0, 0, 1]),
+        )
+        return TopK(1)(logits, labels) | TopK(2)(logits, labels) | MeanClassAccuracy()(logits, labels)
+
+    assert evaluated(emit) == {"top1": 0.75, "top2": 1, "mean_class_accuracy": 0.5}

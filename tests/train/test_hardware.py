@@ -1,0 +1,49 @@
+import pytest
+import tensorflow.compat.v1 as tf
+
+from tests.commands import TINY_NET
+from tests.in_process import compiled
+from train.contract.settings import RunSettings
+from train.hardware import Hardware, detect_hardware, specialize, why_gpu_is_unused
+
+cpu_only = pytest.mark.skipif(
+    bool(tf.config.list_physical_devices("GPU")), reason="needs a host without a GPU"
+)
+
+
+def test_towers_wrap_around_the_gpus_and_variables_stay_on_the_first(tmp_path):
+    artifact = compiled(tmp_path / "graph.meta", "-c", TINY_NET, "--towers", 3, "--workers", 2)
+    hardware = Hardware(["/gpu:0", "/gpu:1"], bfloat16=True, xla=True)
+    nodes = specialize(artifact.training_graph, hardware).graph_def.node
+
+    def devices(op, scope=""):
+        return {node.device for node in nodes if node.op == op and node.name.startswith(scope)}
+
+    for op in ("Unstage", "CropAndResize", "Conv2DBackpropFilter"):
+        assert [devices(op, f"tower_{index}/") for index in range(3)] == [{"/gpu:0"}, {"/gpu:1"}, {"/gpu:0"}]
+    assert devices("VarHandleOp", "conv") == devices("VarHandleOp", "optimizer") == {"/gpu:0"}
+    assert devices("ResourceApplyAdam") == devices("CollectiveReduceV2") == {"/gpu:0"}
+    assert devices("FIFOQueueV2") == devices("SaveV2") == {"/cpu:0"}
+    assert {node.attr["communication_hint"].s for node in nodes if node.op == "CollectiveReduceV2"} == {
+        b"nccl"
+    }
+    assert (
+        hardware.describe(3) == "tower_0 on /gpu:0, tower_1 on /gpu:1, tower_2 on /gpu:0; bfloat16 with XLA"
+    )
+
+
+@cpu_only
+def test_a_cpu_without_bfloat16_trains_in_float32(monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    assert detect_hardware(RunSettings(epochs=1)) == Hardware(["/cpu:0"], bfloat16=False, xla=False)
+    assert detect_hardware(RunSettings(epochs=1, precision="bfloat16")).bfloat16
+
+
+@cpu_only
+def test_a_driver_without_a_usable_gpu_is_explained(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert why_gpu_is_unused() is None
+    (tmp_path / "nvidia-smi").touch(0o755)
+    assert "CUDA" in why_gpu_is_unused()
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    assert why_gpu_is_unused() == "CUDA_VISIBLE_DEVICES hides it"
