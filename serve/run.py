@@ -1,6 +1,8 @@
 """`python -m serve.run`: serve SavedModels over TensorFlow Serving's protocols."""
 
+import gc
 import logging
+import os
 from pathlib import Path
 
 from serve.layout import version_folders
@@ -24,11 +26,15 @@ def main() -> None:
         if getattr(flags, name) is not None:
             log.warning("--%s has no effect in this server", name)
 
+    os.environ.setdefault(
+        "TF_OVERRIDE_GLOBAL_THREADPOOL", "1"
+    )  # each session gets the threads that it asks for
     load_tensorflow()
     import asyncio
 
     from serve.server.lifecycle import serve
 
+    gc.freeze()  # requests wait for every full collection, and most objects are TensorFlow's modules
     asyncio.run(serve(flags))
 
 

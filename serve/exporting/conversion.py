@@ -42,7 +42,15 @@ def quantize(model: Any, pictures: Iterable[Array]) -> Any:
     with redirect_stdout(io.StringIO()):  # NNCF draws bars whether or not there is a terminal
         nncf = accelerator.import_without_telemetry("nncf")
         nncf.set_log_level(logging.ERROR)
-        return nncf.quantize(model, nncf.Dataset(batches), subset_size=len(batches))
+        # The head is a sliver of the work, but in int8 it causes most of the error in the logits.
+        head = nncf.IgnoredScope(names=_after_last_convolution(model), validate=False)
+        return nncf.quantize(model, nncf.Dataset(batches), subset_size=len(batches), ignored_scope=head)
+
+
+def _after_last_convolution(model: Any) -> list[str]:
+    ops = model.get_ordered_ops()
+    convolutions = [index for index, op in enumerate(ops) if op.get_type_name().endswith("Convolution")]
+    return [op.get_friendly_name() for op in ops[max(convolutions, default=len(ops)) + 1 :]]
 
 
 def save_network(model: Any, path: Path) -> None:

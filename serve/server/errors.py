@@ -26,8 +26,9 @@ def invalid(message: str) -> ServingError:
 
 
 def as_serving_error(error: Exception) -> ServingError:
+    """Always a new one: a traceback would keep a request, or a half-loaded graph, in memory."""
     if isinstance(error, ServingError):
-        return error
+        return ServingError(error.code, str(error))
     if isinstance(error, tf.errors.OpError):
         return ServingError(_BY_NUMBER[error.error_code], _GRAPH_TRACE.sub("", error.message).strip())
     return ServingError(StatusCode.INTERNAL, f"{type(error).__name__}: {error}")

@@ -40,6 +40,7 @@ async def serve(flags: Namespace) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, running.cancel)
     await asyncio.wait([running])
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait
     catalogue.draining = True
     await asyncio.gather(grpc_api.drain(DRAIN_SECONDS), rest_api.drain())
     await catalogue.close()

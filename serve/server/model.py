@@ -117,8 +117,7 @@ class Model:
             log.warning("%s: %s was refused: %s", self.name, folder, error)
             version.retry_at = time.monotonic() + self._flags.load_retry_interval_micros / 1e6
             if not previous:
-                # A new exception, without the traceback that holds the half-loaded graph.
-                version.state, version.error = "END", ServingError(error.code, str(error))
+                version.state, version.error = "END", error
             return
         self.serving[number] = loaded
         self.versions[number] = Version("AVAILABLE", tried=listing)

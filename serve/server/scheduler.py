@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,7 +26,7 @@ class _Job:
 
     task: Task
     rows: int
-    future: asyncio.Future[Arrays]
+    future: asyncio.Future[Arrays | ServingError]
     queued_at: float = field(default_factory=time.monotonic)
 
     def merges_with(self, other: "_Job") -> bool:
@@ -35,12 +36,14 @@ class _Job:
         )
 
     def settle(self, outcome: Arrays | ServingError) -> None:
-        if self.future.done():
-            return
-        if isinstance(outcome, ServingError):
-            self.future.set_exception(outcome)
-        else:
+        if not self.future.done():
             self.future.set_result(outcome)
+
+    async def answer(self) -> Arrays:
+        outcome = await self.future
+        if isinstance(outcome, ServingError):
+            raise as_serving_error(outcome)
+        return outcome
 
 
 class Scheduler:
@@ -64,7 +67,7 @@ class Scheduler:
         """Cancelling this, as a passed deadline does, drops whatever part of the task has not started."""
         rows = count_rows(task, self._batching) if self._batching else 1
         size = sum(map(size_in_bytes, task.inputs.values()))
-        if self._is_full(rows, size):
+        if self._is_full(rows):
             raise ServingError(StatusCode.UNAVAILABLE, "the server's queue is full; try again shortly")
         loop = asyncio.get_running_loop()
         jobs = [_Job(part, count, loop.create_future()) for part, count in self._split(task, rows)]
@@ -75,7 +78,7 @@ class Scheduler:
         self._requests += 1
         self._bytes += size
         try:
-            parts = [await job.future for job in jobs]
+            parts = [await job.answer() for job in jobs]
         except BaseException:
             self._withdraw(jobs)
             raise
@@ -92,11 +95,11 @@ class Scheduler:
         for thread in self._threads:
             thread.join()
 
-    def _is_full(self, rows: int, size: int) -> bool:
+    def _is_full(self, rows: int) -> bool:
         limits = self._batching
         if limits and self._queued_rows + rows > limits.max_enqueued_batches * limits.max_batch_size:
             return True
-        return self._requests >= self._max_requests or 0 < self._bytes > MAX_QUEUED_BYTES - size
+        return self._requests >= self._max_requests or self._bytes >= MAX_QUEUED_BYTES
 
     def _split(self, task: Task, rows: int) -> list[tuple[Task, int]]:
         step = self._batching.max_execution_batch_size if self._batching else rows
@@ -144,7 +147,7 @@ class Scheduler:
         return max(0, self._queue[0].queued_at + self._batching.batch_timeout_micros / 1e6 - time.monotonic())
 
     def _run_batch(self, batch: list[_Job]) -> None:
-        outcomes: list[Arrays] | list[ServingError]
+        outcomes: Sequence[Arrays | ServingError]
         try:
             outcomes = self._compute(batch)
         except Exception as error:

@@ -1,5 +1,6 @@
 """One SavedModel in memory, and the choice of what runs its network."""
 
+import copy
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -45,24 +46,22 @@ class Servable:
     def __init__(self, folder: Path, options: LoadOptions) -> None:
         self.folder = folder
         self.provenance = _read_provenance(folder)
-        self.network: accelerator.Network | None = None
-        self.runtime = "TensorFlow"
-        self._session = tf.Session(graph=tf.Graph(), config=options.session_config)
+        self.network, self.runtime = _choose_runtime(folder, self.provenance, options)
+        config = copy.copy(options.session_config)
+        if self.network:
+            # The cores already have a picture each; sharing out its resizing as well only adds wake-ups.
+            config.intra_op_parallelism_threads = 1
+        self._session = tf.Session(graph=tf.Graph(), config=config)
         self._subgraph = lru_cache(_CACHED_SUBGRAPHS)(self._compile)
         self._busy_threads: set[int] = set()
-        self._accelerated_signatures: set[str] = set()
         try:
             meta_graph = self._restore(options.tags)
-            # Copies, which do not keep the whole MetaGraph alive.
-            self.signatures: dict[str, Any] = {
-                name: type(signature).FromString(signature.SerializeToString())
-                for name, signature in meta_graph.signature_def.items()
-            }
-            if options.accelerate:
-                self._accelerate(meta_graph.graph_def, options.session_config.intra_op_parallelism_threads)
         except BaseException:
             self.close()
             raise
+        # Copies, which do not keep the whole MetaGraph alive.
+        self.signatures = {name: copy.copy(signature) for name, signature in meta_graph.signature_def.items()}
+        self._accelerated_signatures = _needing_only_logits(meta_graph) if self.network else set()
 
     def run(self, task: Task) -> Arrays:
         signature = self.signatures[task.signature]
@@ -125,24 +124,33 @@ class Servable:
             raise ServingError(StatusCode.NOT_FOUND, "it has no variables/variables.index")
         return loader.load(self._session, tags)
 
-    def _accelerate(self, graph_def: Any, threads: int) -> None:
-        if not (form := self.provenance and self.provenance.acceleration):
-            return
-        if any(device.device_type == "GPU" for device in self._session.list_devices()):
-            self.runtime = "TensorFlow, on the GPU"
-        elif not accelerator.is_installed():
-            self.runtime = "TensorFlow, as OpenVINO is not installed"
-        elif not accelerator.supports(form.float_type):
-            self.runtime = f"TensorFlow, as the export measured {form.float_type}, which this CPU lacks"
-        elif network_checksums(self.folder) != form.sha256:
-            raise ServingError(StatusCode.DATA_LOSS, f"{Path(NETWORK_FILE).parent} is incomplete or damaged")
-        else:
-            self.network = accelerator.Network(self.folder / NETWORK_FILE, form.float_type, threads)
-            self.runtime = f"OpenVINO {form.precision}"
-            for name, signature in self.signatures.items():
-                outputs = [output.name for output in signature.outputs.values()]
-                if node_name(PICTURES_TENSOR) not in ancestors(graph_def, outputs, fed=[LOGITS_TENSOR]):
-                    self._accelerated_signatures.add(name)
+
+def _choose_runtime(
+    folder: Path, provenance: Provenance | None, options: LoadOptions
+) -> tuple[accelerator.Network | None, str]:
+    """The network on OpenVINO, if it is to run there, and the choice in words."""
+    form = provenance.acceleration if provenance and options.accelerate else None
+    if not form:
+        return None, "TensorFlow"
+    if tf.config.list_physical_devices("GPU"):
+        return None, "TensorFlow, on the GPU"
+    if not accelerator.is_installed():
+        return None, "TensorFlow, as OpenVINO is not installed"
+    if not accelerator.supports(form.float_type):
+        return None, f"TensorFlow, as the export measured {form.float_type}, which this CPU lacks"
+    if network_checksums(folder) != form.sha256:
+        raise ServingError(StatusCode.DATA_LOSS, f"{Path(NETWORK_FILE).parent} is incomplete or damaged")
+    threads = options.session_config.intra_op_parallelism_threads
+    return accelerator.Network(folder / NETWORK_FILE, form.float_type, threads), f"OpenVINO {form.precision}"
+
+
+def _needing_only_logits(meta_graph: Any) -> set[str]:
+    names = set()
+    for name, signature in meta_graph.signature_def.items():
+        outputs = [output.name for output in signature.outputs.values()]
+        if node_name(PICTURES_TENSOR) not in ancestors(meta_graph.graph_def, outputs, fed=[LOGITS_TENSOR]):
+            names.add(name)
+    return names
 
 
 def _check_shapes(inputs: Arrays, signature: Any) -> None:

@@ -65,7 +65,7 @@ def enlarged(jpeg):
 
 @asynccontextmanager
 async def sender(server, protocol, photos):
-    """A function that sends the next photo. Requests are encoded beforehand, as the clients share our cores."""
+    """A function that sends the next photo. Requests are encoded beforehand, to spare the shared cores."""
     if protocol == "gRPC":
         requests = [predict_request("default", {"image_bytes": [photo]}) for photo in photos]
         bodies = itertools.cycle([request.SerializeToString() for request in requests])

@@ -1,4 +1,4 @@
-"""What `serve.run` and TensorFlow Serving must both do. docs/serving.md says how to aim these at the latter."""
+"""What `serve.run` and TensorFlow Serving must both do. docs/serving.md says how to test the latter."""
 
 import base64
 import json

@@ -65,11 +65,6 @@ def server(exported, plain, tmp_path_factory):
         yield server
 
 
-def traces_in(home):
-    """Telemetry keeps its consent and its identifier there. The folder of Keras is TensorFlow's doing."""
-    return [path for path in home.iterdir() if path.name != ".keras"]
-
-
 def provenance(version):
     return json.loads((version / PROVENANCE_FILE).read_text())
 
@@ -84,7 +79,7 @@ def test_export_records_its_origin_and_prints_the_next_command(exported, tiny_ru
         manifest.config,
         manifest.dataset.fingerprint,
     )
-    assert traces_in(exported.home) == []
+    assert list(exported.home.iterdir()) == []
 
 
 def test_deployment_files_agree_with_each_other(exported):
@@ -193,7 +188,7 @@ def test_int8_of_an_unfinished_run_is_the_next_version_and_leaves_no_trace_at_ho
     assert (recorded["temperature"], recorded["result"], recorded["acceleration"]["int8"]) == (1, None, True)
     assert "FakeQuantize" in (base / "2" / NETWORK_FILE).read_text()
     assert (base / "compose.yaml").read_text() == "# edited"
-    assert traces_in(home) == []
+    assert list(home.iterdir()) == []
 
 
 @needs_openvino
