@@ -41,8 +41,8 @@ def build_component(registry: Registry, section: Any, place: str, others: Collec
     """What `name:` picks from `registry`, with the sibling keys as its settings."""
     _require_mapping(section, place)
     kind = find(registry, section.get("name"), f"{place}.name")
-    if replaced := registry.components.get(section.pop(REPLACED, None)):
-        for lapsed in _fields(replaced).keys() - _fields(kind).keys():
+    for replaced in section.pop(REPLACED, []):
+        for lapsed in _fields(find(registry, replaced, f"{place}.name")).keys() - _fields(kind).keys():
             section.pop(lapsed, None)
     section["name"] = kind.__name__
     return build(kind, section, place, ["name", *others])

@@ -53,8 +53,8 @@ def state_signature(graph: TrainingGraph, weights: list[Variable]) -> Any:
     global_step = tf.train.get_global_step()
     fixed = {variable.name for variable in [*weights, global_step]}
     slots = [variable for variable in tf.global_variables() if variable.name not in fixed]
-    weights_saver = tf.train.Saver(weights, name="load_weights").saver_def
     with tf.name_scope("state"):
+        weights_saver = tf.train.Saver(weights, name="load_weights").saver_def
         finite = tf.reduce_all([tf.reduce_all(tf.is_finite(variable)) for variable in weights])
         step = tf.placeholder(tf.int64, [], "step")
         element = tf.get_default_graph().as_graph_element

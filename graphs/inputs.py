@@ -55,13 +55,16 @@ def input_queue(rows: int, size: int) -> InputQueue:
     with tf.name_scope("decode"):
         decoded = [_cached_pictures(chunk, size), chunk.label, chunk.slot]
     joined = tf.train.batch_join([decoded] * _STOCK_READERS, rows, capacity=rows, enqueue_many=True)
-    readers = tf.get_collection(tf.GraphKeys.QUEUE_RUNNERS)[-1]
+    # Readers wait on the path queue, so stopping them must close that one too.
+    readers = tf.get_collection_ref(tf.GraphKeys.QUEUE_RUNNERS).pop()
+    close = tf.group(paths.close(cancel_pending_enqueues=True), readers.cancel_op, name="close")
+    tf.train.add_queue_runner(tf.train.QueueRunner(readers.queue, readers.enqueue_ops, cancel_op=close))
     order = tf.argsort(Pictures(*joined).slots)
     return InputQueue(
         examples,
         enqueue=paths.enqueue_many(list(examples)),
         read=readers.enqueue_ops[0],
-        close=tf.group(paths.close(cancel_pending_enqueues=True), readers.cancel_op, name="close"),
+        close=close,
         batch=Pictures(*(tf.gather(column, order) for column in joined)),
         probe=_decode(Examples(*(column[0] for column in examples)), size),
     )

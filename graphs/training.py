@@ -46,7 +46,9 @@ def training_graph(
     rows = layout.rows_per_worker(method.batch_size)
     all_reduce = AllReduce(layout.workers)
     with tf.device(HOST):
-        step = tf.train.create_global_step().read_value()
+        global_step = tf.train.create_global_step()
+        with tf.name_scope("global_step/"):
+            step = global_step.read_value()
         with tf.name_scope("input"):
             queue = input_queue(rows, classifier.size)
             columns = (tf.split(column, layout.towers) for column in queue.batch)

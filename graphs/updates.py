@@ -29,7 +29,8 @@ class Update:
 def update(
     optimizer: Optimizer, parameters: Parameters, gradients: Mapping[str, Tensor], step: Tensor, steps: int
 ) -> Update:
-    with tf.name_scope("schedule") as schedule_scope:
+    # Inside the update's scope, the schedule ties every variable's change into one XLA cluster.
+    with tf.name_scope("update/schedule/") as schedule_scope:
         total_steps = tf.placeholder_with_default(float(steps), [], "total_steps")
         steps_done = tf.cast(step, tf.float32)
         factor = optimizer.schedule(steps_done, total_steps)
@@ -54,6 +55,7 @@ def update(
     pretrained = group("pretrained", optimizer.learning_rate)
     new = group("new", optimizer.new_learning_rate)
     global_step = tf.train.get_global_step()
-    with tf.control_dependencies([pretrained.train, new.train, step]), tf.device(global_step.device):
-        advance = global_step.assign_add(1, read_value=False, name="advance_global_step")
+    both_done = tf.control_dependencies([pretrained.train, new.train, step])
+    with both_done, tf.device(global_step.device), tf.name_scope("global_step/"):
+        advance = global_step.assign_add(1, read_value=False)
     return Update("update/", total_steps, pretrained, new, tf.group(advance, name="train_step"))

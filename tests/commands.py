@@ -28,13 +28,13 @@ def finish(process, status=0, timeout=600):
         output, _ = process.communicate(timeout=timeout)
     finally:
         process.kill()
-    assert process.returncode == status, output
+    assert process.returncode == status, output[-3000:]
     assert "Traceback" not in output, output
     return output
 
 
-def run(module, *arguments, status=0, **options):
-    return finish(start(module, *arguments, **options), status)
+def run(module, *arguments, status=0, timeout=600, **options):
+    return finish(start(module, *arguments, **options), status, timeout)
 
 
 def settings(**values):

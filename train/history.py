@@ -49,16 +49,12 @@ class History:
     """Appends to a run's record, after dropping whatever came later than `step`."""
 
     def __init__(self, folder: Path, step: int, graph_def: Any) -> None:
-        import tensorflow.compat.v1 as tf
+        from train.events import EventFile
 
         self._path = folder / METRICS_FILE
         self.rows = [row for row in read_history(folder) if row.step <= step]
         self._rewrite()
-        for stale in folder.glob("events.out.tfevents.*"):
-            stale.unlink()
-        with tf.Graph().as_default():
-            self._events = tf.summary.FileWriter(str(folder), flush_secs=10)
-        self._events.add_event(tf.Event(graph_def=graph_def.SerializeToString()))
+        self._events = EventFile(folder, graph_def)
         for row in self.rows:
             self._add_scalars(row, _TENSORBOARD_TAGS)
 
@@ -75,21 +71,13 @@ class History:
             self._rewrite()
             self._add_scalars(self.rows[-1], ["valid_top1"])
 
-    def close(self) -> None:
-        self._events.close()
-
     def _rewrite(self) -> None:
         header = ",".join(HistoryRow.__struct_fields__) + "\n"
         write_atomically(self._path, header + "".join(map(_csv_line, self.rows)))
 
     def _add_scalars(self, row: HistoryRow, fields: Iterable[str]) -> None:
-        import tensorflow.compat.v1 as tf
-
-        summary = tf.Summary()
-        for field in fields:
-            if (value := getattr(row, field)) is not None:
-                summary.value.add(tag=_TENSORBOARD_TAGS[field], simple_value=value)
-        self._events.add_summary(summary, row.step)
+        scalars = {_TENSORBOARD_TAGS[field]: getattr(row, field) for field in fields}
+        self._events.add_scalars(row.step, {tag: each for tag, each in scalars.items() if each is not None})
 
 
 def _csv_line(row: HistoryRow) -> str:

@@ -33,7 +33,7 @@ class RunConfig:
 
 def run_config(manifest: Manifest, overrides: Sequence[str]) -> RunConfig:
     top_level = get_type_hints(RunSettings, include_extras=True)
-    kinds = top_level | {f"OPTIMIZER.{key}": Annotated[float, Meta(ge=0, le=1e6)] for key in RATE_KEYS}
+    kinds = top_level | {f"OPTIMIZER.{key}": Annotated[float, Meta(ge=0, le=1e30)] for key in RATE_KEYS}
     resolved = copy.deepcopy(manifest.config)
     for override in overrides:
         key, value = parse_override(override)

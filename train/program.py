@@ -18,6 +18,8 @@ class Program:
         with tf.Graph().as_default() as graph:
             tf.import_graph_def(self.meta_graph.graph_def, name="")
         options = session_options(task)
+        # Grappler's fused ops lose the marks that keep a tower in one cluster, and XLA fuses anyway.
+        options.graph_options.rewrite_options.disable_meta_optimizer = hardware.xla
         options.device_count["CPU"] = max(1, sum("cpu" in device for device in hardware.devices))
         self.session = tf.Session(server.target if server else "", graph, options)
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 from train.contract import training
 from train.contract.commands import UserError
@@ -34,20 +34,16 @@ class Trainer:
         return self._total_steps - self._step
 
     def train(self) -> None:
-        with ExitStack() as cleanup:
-            if self._folder:
-                history = History(
-                    self._folder.path, self._step, self._worker.artifact.training_graph.graph_def
-                )
-                self._history = cleanup.enter_context(closing(history))
-                if self._step < self._total_steps:
-                    self._folder.forget_result()
-            meter = cleanup.enter_context(
-                closing(Meter(self._step, self._total_steps, self._settings.epochs))
+        if self._folder:
+            self._history = History(
+                self._folder.path, self._step, self._worker.artifact.training_graph.graph_def
             )
+            if self.steps_left:
+                self._folder.forget_result()
+        with closing(Meter(self._step, self._total_steps, self._settings.epochs)) as meter:
             # The run may have been stopped between an epoch's checkpoint and its validation.
             self._validate_if_due()
-            while self._step < self._total_steps:
+            while self.steps_left:
                 try:
                     self._finish_epoch(meter)
                 except (BrokenFileError, Stopped):

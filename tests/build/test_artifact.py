@@ -41,7 +41,7 @@ def test_stock_tensorflow_takes_a_step_as_build_md_shows(tiny_graph):
     (script,) = re.findall(r"```python\n(.*?)```", (ROOT / "BUILD.md").read_text(), re.DOTALL)
     check = "import sys; assert not {'graphs', 'build', 'train'} & set(sys.modules)"
     command = [sys.executable, "-I", "-c", script + check]
-    process = subprocess.run(command, cwd=tiny_graph.parent, capture_output=True, text=True, timeout=120)
+    process = subprocess.run(command, cwd=tiny_graph.parent, capture_output=True, text=True, timeout=60)
     assert (process.returncode, process.stdout) == (0, "global step: 1\n"), process.stderr
 
 

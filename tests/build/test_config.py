@@ -75,9 +75,9 @@ def test_another_component_keeps_the_settings_that_it_shares():
         ("log_level=loud", "the choices are DEBUG, INFO"),
         ("model_name=../up", "model_name cannot be"),
         ("OPTIMIZER.learning_rate=.nan", "cannot be nan"),
-        ("MODEL=3", "MODEL is a section"),
+        ("PIPELINE=3", "PIPELINE is a section"),
         ("PIPELINE.train.transform.9.x=1", "is a list of 2"),
-        ("PIPELINE.train.transform=[Flip]", "did you mean RandomFlip?"),
+        ("PIPELINE.train.transform=[RandomFlop]", "did you mean RandomFlip?"),
         ("plugins=[absent]", "plugins: absent: No module named"),
     ],
 )

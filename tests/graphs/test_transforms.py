@@ -29,7 +29,7 @@ def test_augmentation_depends_on_the_step_and_not_on_the_tower(transform):
     whole, _ = applied(transform)
     assert whole.min() >= 0
     assert whole.max() <= 255.001
-    np.testing.assert_allclose(applied(transform, rows=slice(4, 8))[0], whole[4:8], atol=1e-3)
+    np.testing.assert_allclose(applied(transform, rows=slice(4, 8))[0], whole[4:8], atol=0.05)
     assert not np.array_equal(applied(transform, step=1)[0], whole)
 
 

@@ -39,7 +39,7 @@ def test_tensorboard_reads_the_scalars_and_a_graph_with_clean_scopes(tiny_run):
     assert losses == [(row.step, row.loss) for row in read_history(tiny_run)]
     scopes = {node.name.split("/")[0] for node in events.Graph().node}
     assert {"input", "tower_0", "conv1", "update", "train_pretrained", "train_new", "train_step"} <= scopes
-    assert len(scopes) < 25, scopes
+    assert all(scope.islower() for scope in scopes), "a stray op has a name such as Const"
 
 
 def test_resume_epoch_repeats_the_later_epochs(tiny_graph, tiny_run, finished, tmp_path):

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from train.contract.commands import UserError
 
-# The component that a section named before `name` changed; the settings that only it takes lapse.
+# The components that a section named before `name` changed; the settings that only they take lapse.
 REPLACED = "_replaced"
 
 RATE_KEYS = ("learning_rate", "new_learning_rate")  # in the OPTIMIZER section
@@ -77,7 +77,7 @@ def merge(section: Any, changes: dict[Any, Any]) -> None:
         if isinstance(current, dict) and value is None and key.isupper():
             continue  # a section whose settings are all commented out
         if key == "name" and current not in (None, value):
-            section.setdefault(REPLACED, current)
+            section.setdefault(REPLACED, []).append(current)
         section[key] = value
 
 

@@ -1,0 +1,64 @@
+"""The input pipeline alone, on 500x375 JPEGs, beside the usual one-thread pipeline."""
+
+import time
+
+from PIL import Image
+
+from tests.benchmarks.measuring import print_table
+from tests.commands import TINY_NET, settings
+from train.allocator import reuse_freed_memory
+
+COPIES, BATCH = 30, 32
+
+
+def measure(options, folder):
+    reuse_freed_memory()
+    from tests.in_process import compiled, stepping
+
+    for number, photo in enumerate(sorted((options.data / "imagenet/images").iterdir())):
+        first = folder / f"photos/{number % 2}/{number}.jpg"
+        first.parent.mkdir(parents=True, exist_ok=True)
+        Image.open(photo).convert("RGB").resize((500, 375)).save(first, quality=90)
+        for copy in range(1, COPIES):
+            first.with_stem(f"{number}-{copy}").write_bytes(first.read_bytes() + bytes([copy]))
+    graph = compiled(
+        folder / "input.meta",
+        "-c",
+        TINY_NET,
+        "--data",
+        folder / "photos",
+        *settings(DATASET__batch_size=BATCH),
+    )
+
+    rates = {"One thread, one image at a time": one_thread_rate(sorted((folder / "photos").glob("*/*")))}
+    with stepping(graph) as stepper:
+        session = stepper.program.session
+        (take,) = (op for op in session.graph.get_operations() if op.type == "Unstage")
+        for name in ("towerline, first epoch", "towerline, later epochs"):
+            moments = [
+                (session.run(take), time.monotonic())[1] for _ in stepper.feeder.stream(stepper.batches)
+            ]
+            rates[name] = BATCH * (len(moments) - 1) / (moments[-1] - moments[0])
+    baseline = next(iter(rates.values()))
+    rows = [(name, f"{rate:,.0f}", f"{rate / baseline:.1f}x") for name, rate in rates.items()]
+    print_table(["Pipeline", "Images/s", "Ratio"], rows)
+
+
+def one_thread_rate(files):
+    """Colour jitter in float32 at full size, and then a resize without antialiasing."""
+    import tensorflow.compat.v1 as tf
+
+    with tf.Graph().as_default(), tf.Session() as session:
+        paths = tf.train.string_input_producer(list(map(str, files)))
+        image = tf.image.convert_image_dtype(
+            tf.image.decode_jpeg(tf.read_file(paths.dequeue()), 3), tf.float32
+        )
+        image = tf.image.random_saturation(tf.image.random_brightness(image, 32 / 255), 0.5, 1.5)
+        image = tf.image.random_contrast(tf.image.random_hue(image, 0.2), 0.5, 1.5)
+        take = tf.train.batch_join([[tf.image.resize(image, [256, 256])[16:240, 16:240]]], BATCH).op
+        coordinator = tf.train.Coordinator()
+        tf.train.start_queue_runners(session, coordinator)
+        moments = [(session.run(take), time.monotonic())[1] for _ in range(30)]
+        coordinator.request_stop()
+        coordinator.join()
+    return BATCH * (len(moments) - 1) / (moments[-1] - moments[0])
