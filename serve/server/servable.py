@@ -16,6 +16,7 @@ from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 
 from serve import accelerator
+from serve.checkpoint_paths import restorable
 from serve.graph_walk import ancestors, node_name
 from serve.layout import NETWORK_FILE, PROVENANCE_FILE, Provenance, network_checksums
 from serve.server.errors import ServingError, invalid
@@ -24,6 +25,7 @@ from train.contract.inference import LOGITS_TENSOR, PICTURES_TENSOR
 
 _CALLING_THREAD = -1  # as an inter-op thread pool
 _CACHED_SUBGRAPHS = 64
+_CHECKPOINT = "variables/variables"
 _VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
 
 
@@ -55,7 +57,8 @@ class Servable:
         self._subgraph = lru_cache(_CACHED_SUBGRAPHS)(self._compile)
         self._busy_threads: set[int] = set()
         try:
-            meta_graph = self._restore(options.tags)
+            with self._session.graph.as_default():
+                meta_graph = self._restore(options.tags)
         except BaseException:
             self.close()
             raise
@@ -119,10 +122,15 @@ class Servable:
         if not any(set(graph.meta_info_def.tags) == set(tags) for graph in loader.saved_model.meta_graphs):
             raise ServingError(StatusCode.NOT_FOUND, f"it has no MetaGraph tagged {','.join(tags)}")
         meta_graph = loader.get_meta_graph_def_from_tags(tags)
-        has_variables = any(node.op in _VARIABLE_OPS for node in meta_graph.graph_def.node)
-        if has_variables and not (self.folder / "variables/variables.index").is_file():
-            raise ServingError(StatusCode.NOT_FOUND, "it has no variables/variables.index")
-        return loader.load(self._session, tags)
+        has_checkpoint = (self.folder / f"{_CHECKPOINT}.index").is_file()
+        if not has_checkpoint and any(node.op in _VARIABLE_OPS for node in meta_graph.graph_def.node):
+            raise ServingError(StatusCode.NOT_FOUND, f"it has no {_CHECKPOINT}.index")
+        saver, _ = loader.load_graph(self._session.graph, tags)
+        if saver and has_checkpoint:
+            with restorable(self.folder / _CHECKPOINT) as checkpoint:
+                saver.restore(self._session, str(checkpoint))
+        loader.run_init_ops(self._session, tags)
+        return meta_graph
 
 
 def _choose_runtime(

@@ -50,8 +50,8 @@ def send(server, number, photos):
     return kind, "OK", response.model_spec.version.value
 
 
-def soak(version, requests):
-    """Sends at least `requests`: the traffic goes on for as long as each swap takes."""
+def soak(version, requests, pause=0):
+    """Sends at least `requests`: bursts go on, `pause` seconds apart, for as long as each swap takes."""
     report, numbers, photos = Report(), itertools.count(), list(sample_input(DEFAULT, 7))
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(CLIENTS) as pool:
         base = Path(scratch)
@@ -66,7 +66,7 @@ def soak(version, requests):
                     report.versions |= {answered} - {None}
 
             def settled(number):
-                traffic(4 * CLIENTS)
+                traffic(2 * CLIENTS)
                 states = server.states("default")
                 swapped = states.get(number) == ("END" if number == BROKEN else "AVAILABLE")
                 return swapped and sorted(states.values()) == ["AVAILABLE"] + ["END"] * (number - 1)
@@ -77,7 +77,7 @@ def soak(version, requests):
                     if number == BROKEN:
                         next(draft.glob("variables/*.data-*")).write_bytes(b"cut short")
                     publish(draft, base)
-                wait_until(lambda number=number: settled(number), pause=0)
+                wait_until(lambda number=number: settled(number), pause)
                 traffic(max(requests * number // LAST - report.outcomes.total(), CLIENTS))
                 report.resident_mib.append(round(server.metric("process_resident_memory_bytes") / 2**20))
     return report

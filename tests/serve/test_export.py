@@ -65,6 +65,11 @@ def server(exported, plain, tmp_path_factory):
         yield server
 
 
+def traces_in(home):
+    """Telemetry would keep its consent and its identifier there. Importing TensorFlow makes .keras."""
+    return [path for path in home.iterdir() if path.name != ".keras"]
+
+
 def provenance(version):
     return json.loads((version / PROVENANCE_FILE).read_text())
 
@@ -79,7 +84,7 @@ def test_export_records_its_origin_and_prints_the_next_command(exported, tiny_ru
         manifest.config,
         manifest.dataset.fingerprint,
     )
-    assert list(exported.home.iterdir()) == []
+    assert traces_in(exported.home) == []
 
 
 def test_deployment_files_agree_with_each_other(exported):
@@ -177,18 +182,18 @@ def test_an_unmeasured_precision_or_a_half_copied_network_never_serves(exported,
 def test_int8_of_an_unfinished_run_is_the_next_version_and_leaves_no_trace_at_home(
     tiny_run, exported, tmp_path
 ):
-    unfinished = shutil.copytree(tiny_run, tmp_path / "run", ignore=shutil.ignore_patterns("result.json"))
-    base = shutil.copytree(exported.version.parent, tmp_path / "out/renamed")
+    unfinished = shutil.copytree(tiny_run, tmp_path / "run [1]", ignore=shutil.ignore_patterns("result.json"))
+    base = shutil.copytree(exported.version.parent, tmp_path / "out [*]/renamed")
     (base / "compose.yaml").write_text("# edited")
     (home := tmp_path / "home").mkdir()
-    options = "--int8", "--out", tmp_path / "out", "--name", "renamed"
+    options = "--int8", "--out", tmp_path / "out [*]", "--name", "renamed"
     output = run("serve.export", unfinished, *options, env={"HOME": str(home), "CI": ""})
     assert output.startswith("The run is unfinished")
     recorded = provenance(base / "2")
     assert (recorded["temperature"], recorded["result"], recorded["acceleration"]["int8"]) == (1, None, True)
     assert "FakeQuantize" in (base / "2" / NETWORK_FILE).read_text()
     assert (base / "compose.yaml").read_text() == "# edited"
-    assert list(home.iterdir()) == []
+    assert traces_in(home) == []
 
 
 @needs_openvino

@@ -7,7 +7,8 @@ import socket
 import ssl
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 
 import grpc
 import pytest
@@ -180,6 +181,31 @@ def test_mutual_tls_guards_both_ports(affine, tmp_path):
             server.http("/readyz", context=context)
         context.load_cert_chain(certificate, key)
         assert server.http("/v1/models/default:predict", {"inputs": [2]}, context) == (200, {"outputs": [4]})
+
+
+def test_socket_cors_and_per_model_batching(affine, tmp_path):
+    version = shutil.copytree(affine[1], tmp_path / "model/1")
+    (version / "batching_params.pbtxt").write_text("max_batch_size { value: 2 }")
+    flags = [
+        "--model_base_path=model",
+        "--grpc_socket_path=grpc.sock",
+        "--rest_api_enable_cors_support",
+        "--enable_batching=true",
+        "--enable_per_model_batching_parameters=true",
+        "--enable_signature_method_name_check",
+        "--mixed_precision=bfloat16",
+        "--grpc_max_threads=4",
+    ]
+    with running_server(*flags, cwd=tmp_path) as server:
+        assert "--grpc_max_threads has no effect" in server.output
+        with grpc.insecure_channel(f"unix:{tmp_path / 'grpc.sock'}") as channel:
+            response = PredictionServiceStub(channel).Predict(predict_request("default", X))
+        assert list(response.outputs["y"].float_val) == [2]
+        with fails_with("INVALID_ARGUMENT", "from 1 to 2"):
+            server.predict("default", {"x": [1.0, 2.0, 3.0]})
+        with closing(HTTPConnection(server.url.removeprefix("http://"))) as connection:
+            connection.request("OPTIONS", "/v1/models/default:predict")
+            assert connection.getresponse().headers["Access-Control-Allow-Origin"] == "*"
 
 
 def test_a_wrong_base_path_is_explained_at_once(affine, tmp_path):
