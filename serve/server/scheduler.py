@@ -5,7 +5,6 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -147,9 +146,9 @@ class Scheduler:
         return max(0, self._queue[0].queued_at + self._batching.batch_timeout_micros / 1e6 - time.monotonic())
 
     def _run_batch(self, batch: list[_Job]) -> None:
-        outcomes: Sequence[Arrays | ServingError]
+        outcomes: list[Arrays | ServingError]
         try:
-            outcomes = self._compute(batch)
+            outcomes = [*self._compute(batch)]
         except Exception as error:
             if len(batch) > 1:
                 # Halving finds the request at fault, and the others get their answers.
