@@ -80,7 +80,7 @@ def _write_initial_checkpoint(compiled: Compiled, prefix: Path) -> None:
 
 
 def _flattened(section: dict[str, Any], prefix: str = "") -> dict[str, str]:
-    settings = {}
+    settings: dict[str, str] = {}
     for key, value in section.items():
         if prefix + key in _OUTSIDE_IDENTITY:
             continue

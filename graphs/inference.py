@@ -10,6 +10,7 @@ from graphs.parameters import Parameters
 from graphs.transforms import Batch
 
 _BEST_FEW = 5
+_DECODED_AT_ONCE = 4  # bounds the memory that a request of huge images takes
 
 
 class Ranking(NamedTuple):
@@ -42,6 +43,7 @@ def inference_graph(classifier: Classifier) -> InferenceGraph:
         lambda contents: decode_picture(contents, image_format(contents), classifier.size),
         image_bytes,
         fn_output_signature=tf.TensorSpec([classifier.size, classifier.size, 3], tf.uint8),
+        parallel_iterations=_DECODED_AT_ONCE,
         name="decode",
     )
     pixels = tf.placeholder_with_default(decoded, [None, None, None, 3], "pixels")

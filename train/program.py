@@ -5,6 +5,7 @@ from typing import Any
 
 from train.contract import training
 from train.contract.artifact import Artifact
+from train.contract.checkpoint_paths import restorable
 from train.contract.commands import UserError
 from train.hardware import Hardware, specialize
 
@@ -57,7 +58,8 @@ class Program:
         import tensorflow.compat.v1 as tf
 
         try:
-            self.session.run(operation, {filename: str(checkpoint)})
+            with restorable(checkpoint) as path:
+                self.session.run(operation, {filename: str(path)})
         except tf.errors.OpError as error:
             raise UserError(
                 f"{checkpoint} is damaged or belongs to another network: {cause(error)}"

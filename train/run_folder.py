@@ -23,8 +23,6 @@ _DEFAULT_PARENT = Path("runs")
 
 class RunFolder:
     def __init__(self, path: Path, identity: dict[str, str], config: RunConfig) -> None:
-        if any(character in str(path) for character in "*?["):
-            raise UserError(f"{path}: TensorFlow cannot read checkpoints from a path with *, ? or [ in it")
         _refuse_foreign(path, identity)
         path.mkdir(parents=True, exist_ok=True)
         # The system releases this lock when the process ends, however it ends.

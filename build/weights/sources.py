@@ -1,7 +1,6 @@
 """Decides what a `--pretrained` value means."""
 
 import re
-import tempfile
 from pathlib import Path
 
 from build.weights import hub
@@ -9,6 +8,7 @@ from build.weights.conventions import translate
 from build.weights.formats import read_file
 from build.weights.pretrained import Pretrained
 from graphs.lazy import tf
+from train.contract.checkpoint_paths import restorable
 from train.contract.commands import UserError, load_tensorflow
 from train.contract.runs import STATE_FILE, read_run
 
@@ -34,12 +34,9 @@ def _load_run(folder: Path) -> Pretrained:
     if (folder / STATE_FILE).is_file():
         load_tensorflow()
     run = read_run(folder)
-    # TensorFlow's reader takes brackets in a path for a pattern, so it is shown the folder through a link.
-    with tempfile.TemporaryDirectory() as scratch:
-        link = Path(scratch, "run")
-        link.symlink_to(run.checkpoint.parent.resolve(), target_is_directory=True)
+    with restorable(run.checkpoint) as path:
         try:
-            checkpoint = tf.train.load_checkpoint(str(link / run.checkpoint.name))
+            checkpoint = tf.train.load_checkpoint(str(path))
             names = sorted(filter(MODEL_VARIABLE.fullmatch, checkpoint.get_variable_to_shape_map()))
             tensors = {name: checkpoint.get_tensor(name) for name in names}
         except (tf.errors.OpError, IndexError, RuntimeError, ValueError):

@@ -8,7 +8,6 @@ from pathlib import Path
 import msgspec
 import tensorflow.compat.v1 as tf
 
-from serve.checkpoint_paths import restorable
 from serve.exporting.acceleration import NotAccelerated, add_acceleration
 from serve.exporting.deployment import write_deployment
 from serve.exporting.saved_model import write_saved_model, write_warmup
@@ -23,8 +22,7 @@ def export(run: StoredRun, base_path: Path, *, accelerate: bool, int8: bool, che
     """Returns the new version's folder."""
     temperature = run.result.temperature if run.result else 1.0
     try:
-        with restorable(run.checkpoint) as checkpoint:
-            session = open_inference(run.artifact, checkpoint, temperature)
+        session = open_inference(run.artifact, run.checkpoint, temperature)
     except (tf.errors.OpError, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise UserError(f"{run.checkpoint} cannot be loaded into {run.artifact.path}: {reason}") from None

@@ -16,11 +16,11 @@ from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 
 from serve import accelerator
-from serve.checkpoint_paths import restorable
 from serve.graph_walk import ancestors, node_name
 from serve.layout import NETWORK_FILE, PROVENANCE_FILE, Provenance, network_checksums
 from serve.server.errors import ServingError, invalid
 from serve.server.tensors import Array, Arrays
+from train.contract.checkpoint_paths import restorable
 from train.contract.inference import LOGITS_TENSOR, PICTURES_TENSOR
 
 _CALLING_THREAD = -1  # as an inter-op thread pool

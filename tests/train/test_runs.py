@@ -42,12 +42,16 @@ def test_tensorboard_reads_the_scalars_and_a_graph_with_clean_scopes(tiny_run):
     assert all(scope.islower() for scope in scopes), "a stray op has a name such as Const"
 
 
-def test_resume_epoch_repeats_the_later_epochs(tiny_graph, tiny_run, finished, tmp_path):
+def test_resume_epoch_repeats_the_later_epochs_wherever_the_folder_is(
+    tiny_graph, tiny_run, finished, tmp_path
+):
     assert "its epochs are: 4, 5, 6" in run(
         "train.run", tiny_graph, "-o", "resume_epoch=2", cwd=tmp_path, status=1
     )
-    output = run("train.run", tiny_graph, "-o", "resume_epoch=4", cwd=tmp_path)
+    moved = finished.rename(tmp_path / "lauf [ü] *")
+    output = run("train.run", tiny_graph, "-o", "resume_epoch=4", "--run-dir", moved)
     assert "at step 48" in output
+    moved.rename(finished)
     assert_same_run(finished, tiny_run)
 
 

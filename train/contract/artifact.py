@@ -45,7 +45,7 @@ class Artifact:
 
     @cached_property
     def inference_graph(self) -> Any:
-        """A float32 MetaGraphDef with the export's signatures, and no queue, device or random op."""
+        """A float32 MetaGraphDef with the export's signatures, and no queue, device or augmentation."""
         return _parse_meta_graph(_bytes_collection(self.contents, INFERENCE_COLLECTION))
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from train.contract.artifact import Artifact
+from train.contract.checkpoint_paths import restorable
 
 DEFAULT = "serving_default"  # image_bytes -> probabilities, and the best five classes and scores
 PIXELS = "pixels"  # pixels: uint8 RGB [batch, height, width, 3] -> as DEFAULT
@@ -26,7 +27,8 @@ def open_inference(artifact: Artifact, checkpoint: Path, temperature: float) -> 
     with tf.Graph().as_default():
         saver = tf.train.import_meta_graph(artifact.inference_graph)
         session = tf.Session(config=tf.ConfigProto(device_count={"GPU": 0}))
-        saver.restore(session, str(checkpoint))
+        with restorable(checkpoint) as path:
+            saver.restore(session, str(path))
         (variable,) = tf.global_variables(f"{TEMPERATURE_VARIABLE}:")
         session.run(variable.initializer, {variable.initializer.inputs[1]: temperature})
     return session
