@@ -1,5 +1,6 @@
 """A training graph in a session, addressed by the names in its signatures."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +71,8 @@ def session_options(task: str = "") -> Any:
     import tensorflow.compat.v1 as tf
 
     options = tf.ConfigProto(allow_soft_placement=True)
+    # Many ops are too small to split over the cores, and the readers need threads of their own.
+    options.inter_op_parallelism_threads = 2 * (os.cpu_count() or 1)
     options.gpu_options.allow_growth = True
     if task:
         options.device_filters.append(task)

@@ -1,5 +1,5 @@
 # Every other recipe, and the user's own file, is laid over this one.
-epochs: 4
+epochs: 5
 
 MODEL:
   backbone: {name: GoogLeNet}

@@ -4,7 +4,7 @@ epochs: 2
 PIPELINE:
   train:
     transform:
-      - RandomCrop: {min_area: 0.7, scale: 0.857}
+      - RandomCrop: {min_area: 0.85}
       - RandomFlip:
 
 BY_BACKBONE:
