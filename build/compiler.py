@@ -7,6 +7,7 @@ from typing import Any
 from build import signatures
 from build.config import Config
 from build.layers import check_frozen_before, pretrained_values, summarize_layers
+from build.marks import serialize, widen
 from build.weights import Pretrained
 from graphs.classifier import Classifier
 from graphs.inference import inference_graph
@@ -70,8 +71,8 @@ def compile_graph(
         tf.add_to_collection(INFERENCE_COLLECTION, inference.SerializeToString(deterministic=True))
         for scope in [*(tower.scope for tower in graph.towers), graph.update.scope]:
             tf.add_to_collection(training.CLUSTERS_COLLECTION, scope)
-        meta_graph = _export(tf.train.Saver(), named)
-    _widen(meta_graph.graph_def)
+        meta_graph = _export(tf.train.Saver(), named, settings.SPEED.substitutes)
+    widen(meta_graph.graph_def)
     loaded = pretrained_values(parameters.variables("frozen", "pretrained"), pretrained) if pretrained else {}
     return Compiled(config, dataset, layout, scaling, classifier, method, graph, layers, loaded, meta_graph)
 
@@ -82,22 +83,9 @@ def _inference_meta_graph(classifier: Classifier) -> Any:
         return _export(tf.train.Saver(graph.weights), signatures.inference_signatures(graph))
 
 
-def _export(saver: Any, named: dict[str, Any]) -> Any:
-    meta_graph = tf.train.export_meta_graph(saver_def=saver.saver_def)
+def _export(saver: Any, named: dict[str, Any], with_substitutes: bool = False) -> Any:
+    graph_def = serialize(tf.get_default_graph(), with_substitutes)
+    meta_graph = tf.train.export_meta_graph(graph_def=graph_def, saver_def=saver.saver_def)
     for name, signature in named.items():
         meta_graph.signature_def[name].CopyFrom(signature)
     return meta_graph
-
-
-def _widen(graph_def: Any) -> None:
-    """Store as float32 what was emitted as bfloat16, and mark it, so that the runner can choose."""
-    narrow = tf.bfloat16.as_datatype_enum
-    for node in graph_def.node:
-        names = [
-            name.encode()
-            for name, value in node.attr.items()
-            if narrow in (value.type, value.tensor.dtype, *value.list.type)
-        ]
-        if names:
-            node.attr[training.NARROW_ATTRIBUTE].list.s.extend(sorted(names))
-            training.retype(node, tf.float32)

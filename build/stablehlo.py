@@ -1,14 +1,17 @@
 """One tower's bfloat16 training step as StableHLO, to be studied or timed wherever XLA runs."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
 from build.compiler import Compiled
+from build.marks import serialize
 from graphs.inputs import Pictures
 from graphs.lazy import Tensor, tf
 from graphs.parameters import Parameters
 from graphs.towers import tower
 from graphs.updates import update
+from train.contract import training
 
 
 def step_as_stablehlo(compiled: Compiled) -> str:
@@ -26,7 +29,10 @@ def step_as_stablehlo(compiled: Compiled) -> str:
             return tf.identity(loss)
 
     examples = tf.zeros(shape, tf.uint8), tf.zeros(shape[:1], tf.int32)
-    return step.experimental_get_compiler_ir(*examples)(stage="stablehlo")
+    program = step.experimental_get_compiler_ir(*examples)(stage="stablehlo")
+    # TensorFlow updates variables in place, which only its own dialect can say. Elsewhere they are results.
+    program = re.sub(r"^(module @\S+) attributes .*", r"\1 {", program, flags=re.MULTILINE)
+    return program.replace("mhlo.copy", "stablehlo.convert")
 
 
 def _step_alone(compiled: Compiled, shape: Any) -> tuple[Any, dict[str, Any], str]:
@@ -48,9 +54,12 @@ def _step_alone(compiled: Compiled, shape: Any) -> tuple[Any, dict[str, Any], st
         gradients = {name: tf.cast(gradient, tf.float32) for name, gradient in only.gradients.items()}
         update(compiled.method.optimizer, parameters, gradients, step, steps=1000)
         variables = {variable.op.name: variable for variable in tf.global_variables()}
-    graph_def = tf.graph_util.extract_sub_graph(graph.as_graph_def(), [only.totals.op.name, "train_step"])
+    graph_def = tf.graph_util.extract_sub_graph(
+        serialize(graph, settings.SPEED.substitutes), [only.totals.op.name, "train_step"]
+    )
     used = set()
     for node in graph_def.node:
+        training.use_substitute(node, training.BFLOAT16_XLA_SUBSTITUTE)
         if node.op == "VarHandleOp":
             used.add(node.name)
             resource = tf.AttrValue(type=tf.resource.as_datatype_enum)

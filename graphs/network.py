@@ -18,9 +18,10 @@ class Speedups:
 
     merge_convolutions: bool = True
     banded_lrn: bool = True
+    substitutes: bool = True
 
 
-PLAIN = Speedups(merge_convolutions=False, banded_lrn=False)
+PLAIN = Speedups(merge_convolutions=False, banded_lrn=False, substitutes=False)
 
 
 class Network:

@@ -73,8 +73,12 @@ def specialize(stored: Any, hardware: Hardware, task: str = "") -> Any:
         if hardware.bfloat16 and training.NARROW_ATTRIBUTE in node.attr:
             training.retype(node, tf.bfloat16)
         if node.name.startswith(clusters):
+            if hardware.bfloat16:
+                training.use_substitute(node, training.BFLOAT16_XLA_SUBSTITUTE)
             node.attr["_XlaCompile"].b = True
             node.attr["_XlaScope"].s = next(filter(node.name.startswith, clusters)).encode()
+        elif "cpu" in node.device and not hardware.bfloat16:
+            training.use_substitute(node, training.FLOAT32_CPU_SUBSTITUTE)
         if node.op == "CollectiveReduceV2" and "gpu" in node.device:
             node.attr["communication_hint"].s = b"nccl"
     return meta_graph

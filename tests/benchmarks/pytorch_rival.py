@@ -17,6 +17,7 @@ from torch.nn import functional as F
 
 from graphs.backbones.googlenet import BLOCKS, POOL_AFTER
 from graphs.backbones.vgg import STAGES
+from train.allocator import reuse_freed_memory
 
 
 class Network(nn.Module):
@@ -188,4 +189,5 @@ if __name__ == "__main__":
     train.add_argument("epochs", type=int)
     train.set_defaults(measure=fine_tune)
     arguments = parser.parse_args()
+    reuse_freed_memory()  # the rival gets this too
     print(json.dumps(arguments.measure(arguments)))

@@ -38,9 +38,9 @@ def headline(options, folder):
     ours = result(folder / "fast")
     seconds = build_seconds + ours["train_seconds"]
 
-    classic = built(
-        folder, "classic", *cars(options), "--recipe", "classic", *PLAIN, *settings(reader_threads=1)
-    )
+    # It gets our allocator setting, in its favour: at batch 256, page faults would otherwise dominate.
+    one_reader = settings(reader_threads=1, reuse_memory=True)
+    classic = built(folder, "classic", *cars(options), "--recipe", "classic", *PLAIN, *one_reader)
     images = len(Artifact(classic).manifest.dataset.splits["train"])
     classic_seconds = CLASSIC_EPOCHS * images / 256 * step_seconds([training(classic)], 4)
 

@@ -131,6 +131,8 @@ def test_the_step_as_stablehlo_takes_pictures_first_and_is_bfloat16(tmp_path):
     compiled(tmp_path / "graph.meta", "-c", TINY_NET, "--stablehlo", tmp_path / "step.mlir")
     program = (tmp_path / "step.mlir").read_text()
     assert "@main(%arg0: tensor<32x64x64x3xui8>" in program
+    assert "mhlo.copy" not in program
+    assert "select_and_scatter" not in program
     assert re.search(r"stablehlo.convolution.*-> tensor<3x3x32x64xbf16>", program)
 
 

@@ -67,15 +67,18 @@ def test_xla_compiles_the_tower_as_one_cluster_with_the_same_numbers(one_tower):
     assert not any("Conv2D" in op for op in ops)
 
 
-def test_bfloat16_stays_close_to_float32(one_tower):
+def test_bfloat16_stays_close_to_float32_with_and_without_xla(one_tower):
     artifact, _, _, checkpoint = one_tower
     losses = []
-    for bfloat16 in (False, True):
-        with stepping(artifact, Hardware(FLOAT32.devices, bfloat16, xla=False)) as stepper:
+    for bfloat16, xla in [(False, False), (True, False), (True, True)]:
+        with stepping(artifact, Hardware(FLOAT32.devices, bfloat16, xla)) as stepper:
             stepper.program.restore(checkpoint)
             losses.append(stepper.train(2))
-    assert losses[0] != losses[1]
-    assert losses[1] == pytest.approx(losses[0], rel=0.01)
+            ops = {node.op for node in stepper.program.meta_graph.graph_def.node}
+            assert ("MaxPoolGrad" in ops) != xla
+    for narrow in losses[1:]:
+        assert narrow != losses[0]
+        assert narrow == pytest.approx(losses[0], rel=0.01)
 
 
 def test_the_inference_graph_gives_the_evaluations_logits(one_tower):

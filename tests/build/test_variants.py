@@ -1,7 +1,8 @@
 """The optional parts of networks, and the parts that users add."""
 
-from tests.commands import settings
-from tests.in_process import compiled, stepping
+from graphs import substitutes
+from tests.commands import TINY_NET, settings
+from tests.in_process import assert_same_change, compiled, stepping
 
 PLUGIN = """
 from dataclasses import dataclass
@@ -69,3 +70,18 @@ def test_the_classic_vgg16_learns_with_fc6_and_fc7(tmp_path):
     options = settings(MODEL__head="FullyConnectedHead", PIPELINE__size=32, DATASET__batch_size=2)
     artifact = compiled(tmp_path / "graph.meta", "vgg16", *options, *settings(OPTIMIZER__name="Momentum"))
     assert {"fc6", "fc7", "conv1_1"} <= moved_layers(artifact, 2)
+
+
+def test_a_gradient_too_large_for_one_kernel_is_summed_in_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(substitutes, "_LARGEST_FLOAT32_GRADIENT", 200_000)
+    outcomes = []
+    for split in (False, True):
+        options = settings(SPEED__substitutes=split, OPTIMIZER__name="Momentum", DATASET__batch_size=10)
+        with stepping(compiled(tmp_path / "graph.meta", "-c", TINY_NET, *options)) as stepper:
+            start = stepper.weights()
+            stepper.train(3)
+            outcomes.append(stepper.weights())
+            assert (
+                any(node.op.startswith("__") for node in stepper.program.meta_graph.graph_def.node) == split
+            )
+    assert_same_change(start, *outcomes, tolerance=0.01)

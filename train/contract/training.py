@@ -15,6 +15,10 @@ CLUSTERS_COLLECTION = "towerline/clusters"
 # attributes that become bfloat16 on hardware that is fast at it.
 NARROW_ATTRIBUTE = "_bfloat16"
 
+# Each of these names a function in the graph's library that does the node's work faster in that case.
+FLOAT32_CPU_SUBSTITUTE = "_float32_cpu_substitute"
+BFLOAT16_XLA_SUBSTITUTE = "_bfloat16_xla_substitute"
+
 
 def retype(node: Any, dtype: Any) -> None:
     """Give `dtype` to all that the NodeDef `node` lists under NARROW_ATTRIBUTE."""
@@ -29,3 +33,10 @@ def retype(node: Any, dtype: Any) -> None:
             attribute.list.type[:] = [dtype.as_datatype_enum] * len(attribute.list.type)
         else:
             attribute.type = dtype.as_datatype_enum
+
+
+def use_substitute(node: Any, attribute: str) -> None:
+    """Turn the NodeDef `node` into a call of the function that it names under `attribute`, if any."""
+    if attribute in node.attr:
+        node.op = node.attr[attribute].s.decode()
+        node.ClearField("attr")
