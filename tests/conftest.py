@@ -6,8 +6,6 @@ import pytest
 from graphs import registry
 from tests.commands import TINY_NET, run
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-
 
 @pytest.fixture(scope="session")
 def real_data():

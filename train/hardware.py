@@ -43,11 +43,15 @@ def detect_hardware(settings: RunSettings) -> Hardware:
     )
 
 
+def has_nvidia_driver() -> bool:
+    return shutil.which("nvidia-smi") is not None
+
+
 def why_gpu_is_unused() -> str | None:
     """The cause, on a machine that has NVIDIA's driver yet gives TensorFlow no GPU."""
     import tensorflow.compat.v1 as tf
 
-    if tf.config.list_physical_devices("GPU") or not shutil.which("nvidia-smi"):
+    if tf.config.list_physical_devices("GPU") or not has_nvidia_driver():
         return None
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return "CUDA_VISIBLE_DEVICES hides it"

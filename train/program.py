@@ -22,6 +22,9 @@ class Program:
         options = session_options(task)
         # Grappler's fused ops lose the marks that keep a tower in one cluster, and XLA fuses anyway.
         options.graph_options.rewrite_options.disable_meta_optimizer = hardware.xla
+        if server and hardware.bfloat16:
+            # A server checks fused bfloat16 ops before oneDNN has made them its own, and refuses them.
+            options.graph_options.rewrite_options.remapping = options.graph_options.rewrite_options.OFF
         options.device_count["CPU"] = max(1, sum("cpu" in device for device in hardware.devices))
         self.session = tf.Session(server.target if server else "", graph, options)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from train.allocator import reuse_freed_memory
 from train.contract.artifact import Artifact
 from train.contract.commands import UserError, load_tensorflow, run_command
+from train.hardware import has_nvidia_driver
 from train.identity import locate_data
 from train.membership import read_membership
 from train.overrides import run_config
@@ -26,7 +27,8 @@ def main() -> None:
     membership = read_membership(artifact.manifest.workers)
     data_root = locate_data(artifact.manifest.dataset, arguments.data)
 
-    if config.settings.reuse_memory:
+    # With a GPU the activations are not here, and many readers would queue for the one arena.
+    if config.settings.reuse_memory and not has_nvidia_driver():
         reuse_freed_memory()
     load_tensorflow()
     from train import jobs

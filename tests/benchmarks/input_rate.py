@@ -6,13 +6,11 @@ from PIL import Image
 
 from tests.benchmarks.measuring import print_table
 from tests.commands import TINY_NET, settings
-from train.allocator import reuse_freed_memory
 
 COPIES, BATCH = 30, 32
 
 
 def measure(options, folder):
-    reuse_freed_memory()
     from tests.in_process import compiled, stepping
 
     for number, photo in enumerate(sorted((options.data / "imagenet/images").iterdir())):

@@ -111,8 +111,8 @@ def test_a_signal_to_one_stops_both_and_the_run_goes_on_with_another_layout(
     assert_same_weights(alone, job.run_dir, uninterrupted)
 
 
-def test_a_frozen_peer_ends_the_other(graph, tmp_path):
-    job = Job(tmp_path, graph, *settings(epochs=100))
+def test_workers_train_at_their_own_precision_until_a_frozen_peer_ends_the_other(graph, tmp_path):
+    job = Job(tmp_path, graph, *settings(epochs=100, precision="auto"))
     read_until(job.workers[1], "step 2/")
     job.workers[1].send_signal(signal.SIGSTOP)
     try:
