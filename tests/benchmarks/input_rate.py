@@ -2,25 +2,27 @@
 
 import time
 
+import tensorflow.compat.v1 as tf
 from PIL import Image
 
-from tests.benchmarks.measuring import print_table
+from tests.benchmarks.measuring import built, print_table
 from tests.commands import TINY_NET, settings
+from tests.in_process import stepping
+from train.contract.artifact import Artifact
 
 COPIES, BATCH = 30, 32
 
 
 def measure(options, folder):
-    from tests.in_process import compiled, stepping
-
     for number, photo in enumerate(sorted((options.data / "imagenet/images").iterdir())):
         first = folder / f"photos/{number % 2}/{number}.jpg"
         first.parent.mkdir(parents=True, exist_ok=True)
         Image.open(photo).convert("RGB").resize((500, 375)).save(first, quality=90)
         for copy in range(1, COPIES):
             first.with_stem(f"{number}-{copy}").write_bytes(first.read_bytes() + bytes([copy]))
-    graph = compiled(
-        folder / "input.meta",
+    graph = built(
+        folder,
+        "input",
         "-c",
         TINY_NET,
         "--data",
@@ -28,8 +30,9 @@ def measure(options, folder):
         *settings(DATASET__batch_size=BATCH),
     )
 
-    rates = {"One thread, one image at a time": one_thread_rate(sorted((folder / "photos").glob("*/*")))}
-    with stepping(graph) as stepper:
+    # Ours first: a process's first session sizes the thread pools of all.
+    rates = {}
+    with stepping(Artifact(graph)) as stepper:
         session = stepper.program.session
         (take,) = (op for op in session.graph.get_operations() if op.type == "Unstage")
         for name in ("towerline, first epoch", "towerline, later epochs"):
@@ -37,15 +40,13 @@ def measure(options, folder):
                 (session.run(take), time.monotonic())[1] for _ in stepper.feeder.stream(stepper.batches)
             ]
             rates[name] = BATCH * (len(moments) - 1) / (moments[-1] - moments[0])
-    baseline = next(iter(rates.values()))
+    baseline = rates["One thread, one image at a time"] = one_thread_rate(sorted(folder.glob("photos/*/*")))
     rows = [(name, f"{rate:,.0f}", f"{rate / baseline:.1f}x") for name, rate in rates.items()]
     print_table(["Pipeline", "Images/s", "Ratio"], rows)
 
 
 def one_thread_rate(files):
     """Colour jitter in float32 at full size, and then a resize without antialiasing."""
-    import tensorflow.compat.v1 as tf
-
     with tf.Graph().as_default(), tf.Session() as session:
         paths = tf.train.string_input_producer(list(map(str, files)))
         image = tf.image.convert_image_dtype(
