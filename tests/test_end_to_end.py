@@ -34,7 +34,7 @@ def test_links_in_the_docs_lead_somewhere(page):
         linked = page.parent / target if target else page
         assert linked.exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in linked.read_text().lower()
+            assert f"#-{anchor}\n" in linked.read_text().lower().replace(" ", "-")
 
 
 def test_the_documented_configuration_loads_and_every_setting_is_documented(tmp_path):

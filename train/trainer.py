@@ -24,7 +24,8 @@ class Trainer:
         self._examples = worker.artifact.manifest.dataset.splits["train"]
         self._epoch_steps = math.ceil(len(self._examples) / worker.config.batch_size)
         self._total_steps = self._epoch_steps * self._settings.epochs
-        self._step = self._saved_step = worker.program.step
+        self._step = worker.program.step
+        self._saved_step = self._step if folder and folder.checkpoints.latest() else None
         self._saved_at = self._stepped_at = time.monotonic()
         self._clock_zero = started - (folder.state.train_seconds if folder else 0)
         self._history: History | None = None
