@@ -1,7 +1,6 @@
 """Compile a network, a data set and a recipe into a training graph."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from build.catalogue import catalogue
@@ -9,7 +8,7 @@ from build.compiler import compile_graph
 from build.config import Config
 from build.datasets import find_examples, prepare_dataset
 from build.layers import describe_layers
-from build.options import add_build_options, config_from
+from build.options import add_build_options, build_options, config_from
 from build.stablehlo import step_as_stablehlo
 from build.weights import load_pretrained
 from build.writer import write_artifact
@@ -34,7 +33,7 @@ def main() -> None:
     dataset = prepare_dataset(listing, config.data)
     compiled = compile_graph(config, dataset, pretrained, Layout(arguments.towers, arguments.workers))
     print(*describe_layers(compiled.layers, pretrained), sep="\n")
-    write_artifact(compiled, out, sys.argv[1:])
+    write_artifact(compiled, out, build_options(arguments))
     if arguments.stablehlo:
         arguments.stablehlo.write_text(step_as_stablehlo(compiled))
     print(f"Wrote {out} and its initial checkpoint.\nNext: {command_line('train.run', out)}")

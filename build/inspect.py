@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from train.contract.artifact import Artifact
-from train.contract.commands import command_line, run_command
+from train.contract.commands import run_command
 from train.contract.manifest import LayerSummary, Manifest
 
 
@@ -14,8 +14,9 @@ def main() -> None:
     parser.add_argument(
         "graph", nargs="?", type=Path, default=Path("graph.meta"), help="default: %(default)s"
     )
-    manifest = Artifact(parser.parse_args().graph).manifest
-    print(_layer_table(manifest), "", *_overview(manifest), sep="\n")
+    artifact = Artifact(parser.parse_args().graph)
+    print(_layer_table(artifact.manifest), "", *_overview(artifact.manifest), sep="\n")
+    print(f"Built by:  {artifact.build_command()}")
 
 
 def _layer_table(manifest: Manifest) -> str:
@@ -55,7 +56,6 @@ def _overview(manifest: Manifest) -> list[str]:
         f"Data:      {len(dataset.classes)} classes; {splits} images in {dataset.root}",
         f"Training:  {config['epochs']} epochs, batch {config['DATASET']['batch_size']}, "
         f"{config['OPTIMIZER']['name']} with {config['OPTIMIZER']['schedule']['name']}",
-        f"Built by:  {command_line('build.graph', *manifest.build_arguments)}",
     ]
 
 

@@ -38,7 +38,7 @@ def config_from(arguments: argparse.Namespace) -> Config:
 def build_options(arguments: argparse.Namespace) -> list[str]:
     """`arguments` as words for `build.graph`, less those at their defaults."""
     words = [arguments.network] if arguments.network else []
-    for flag in ("towers", "data", "pretrained", "recipe", "config"):
+    for flag in ("towers", "workers", "data", "pretrained", "recipe", "config"):
         if (value := getattr(arguments, flag)) not in (None, 1):
             words += [f"--{flag}", str(value)]
     return words + [word for override in arguments.override for word in ("-o", override)]

@@ -51,7 +51,7 @@ def is_weight(op):
 
 @contextmanager
 def stepping(artifact, hardware=FLOAT32, overrides=()):
-    config = run_config(artifact.manifest, overrides)
+    config = run_config(artifact, overrides)
     with closing(Program(artifact, hardware)) as program:
         program.restore(artifact.initial_checkpoint)
         root = Path(artifact.manifest.dataset.root)

@@ -68,7 +68,7 @@ def write_report(worker: Worker, outcome: Outcome, folder: Path) -> None:
         augmented=_augmented_sample(worker),
         config_yaml=config_yaml(worker.config),
         commands=[
-            command_line("build.graph", *manifest.build_arguments),
+            worker.artifact.build_command(),
             command_line("train.run", *sys.argv[1:]),
         ],
     )

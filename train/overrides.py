@@ -7,8 +7,8 @@ from typing import Annotated, Any, get_type_hints
 
 from msgspec import Meta
 
-from train.contract.commands import UserError, command_line, suggestion
-from train.contract.manifest import Manifest
+from train.contract.artifact import Artifact
+from train.contract.commands import UserError, suggestion
 from train.contract.settings import RATE_KEYS, RunSettings, assign, checked, parse_override
 
 
@@ -31,16 +31,16 @@ class RunConfig:
         return self.resolved["model_name"]
 
 
-def run_config(manifest: Manifest, overrides: Sequence[str]) -> RunConfig:
+def run_config(artifact: Artifact, overrides: Sequence[str]) -> RunConfig:
     top_level = get_type_hints(RunSettings, include_extras=True)
     kinds = top_level | {f"OPTIMIZER.{key}": Annotated[float, Meta(ge=0, le=1e30)] for key in RATE_KEYS}
-    resolved = copy.deepcopy(manifest.config)
+    resolved = copy.deepcopy(artifact.manifest.config)
     for override in overrides:
         key, value = parse_override(override)
         if key in kinds:
             assign(resolved, key, checked(value, kinds[key], key))
         elif key in (known := list(_keys(resolved))):
-            rebuild = command_line("build.graph", *manifest.build_arguments, "-o", override)
+            rebuild = artifact.build_command("-o", override)
             raise UserError(f"{key} is compiled into the graph; to change it, run: {rebuild}")
         else:
             raise UserError(f"{key} is not a setting; {suggestion(key, known)}")

@@ -17,7 +17,7 @@ def main() -> None:
     started = time.monotonic() - time.process_time()
     arguments = _parser().parse_args()
     artifact = Artifact(arguments.graph)
-    config = run_config(artifact.manifest, arguments.override)
+    config = run_config(artifact, arguments.override)
     if arguments.test and not arguments.weights:
         raise UserError("--test needs --weights CHECKPOINT, or --weights RUN_DIR")
     if arguments.weights and config.settings.resume_epoch and not arguments.test:

@@ -30,7 +30,7 @@ def test_what_a_run_leaves(tiny_run):
     assert yaml.safe_load((tiny_run / "config.yaml").read_text())["MODEL"]["backbone"]["width"] == 16
     with (tiny_run / "predictions.csv").open(encoding="utf-8-sig") as file:
         assert len({row["path"] for row in csv.DictReader(file)}) == 96
-    assert "python -m build.graph -c" in (tiny_run / "report.html").read_text()
+    assert "python -m build.graph --config" in (tiny_run / "report.html").read_text()
 
 
 def test_tensorboard_reads_the_scalars_and_a_graph_with_clean_scopes(tiny_run):

@@ -9,7 +9,7 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from train.contract.commands import UserError
+from train.contract.commands import UserError, command_line
 from train.contract.manifest import FORMAT_VERSION, Manifest
 
 MANIFEST_COLLECTION = "towerline/manifest"
@@ -38,6 +38,11 @@ class Artifact:
     @property
     def initial_checkpoint(self) -> Path:
         return self.path.with_suffix("")
+
+    def build_command(self, *changes: str) -> str:
+        """The command that compiles this file again."""
+        out = [] if self.path == Path("graph.meta") else ["--out", self.path]
+        return command_line("build.graph", *self.manifest.build_arguments, *changes, *out)
 
     @cached_property
     def training_graph(self) -> Any:

@@ -47,7 +47,7 @@ class LayerSummary(Struct, frozen=True):
 class Manifest(Struct, frozen=True):
     format_version: int
     config: dict[str, Any]  # resolved
-    build_arguments: list[str]  # of the `build.graph` command
+    build_arguments: list[str]  # of the `build.graph` command, less --out
     dataset: Dataset
     scaling: PixelScaling
     layers: list[LayerSummary]
