@@ -19,6 +19,11 @@ from graphs.transforms import Transform
 from train.contract.manifest import PixelScaling
 from train.contract.settings import RunSettings
 
+FileName = Annotated[
+    str,
+    Meta(pattern=r"^\w[\w.-]{0,99}$", description="use text of up to 100 letters, digits, '_', '.' and '-'"),
+]
+
 
 @dataclass(frozen=True)
 class ModelSection:
@@ -54,7 +59,7 @@ class PipelineSection:
 class Schema(RunSettings):
     """All but the DATASET section, which describes two objects."""
 
-    model_name: Annotated[str, Meta(pattern=r"^\w[\w.-]*$", max_length=100)]
+    model_name: FileName
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     plugins: list[str] = field(default_factory=list)
     MODEL: ModelSection

@@ -38,7 +38,7 @@ def fetch(source: str) -> Path:
         print(f"Downloading {repository}/{name} ({(listed.size or 0) / 1e6:,.0f} MB)", flush=True)
         path = Path(hub.hf_hub_download(repository, name, force_download=isinstance(cached, str)))
     except Exception as error:  # the HTTP library, and so the kinds of error, vary with the hub's version
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        cause = str(error).strip().partition("\n")[0].removesuffix(": None.") or type(error).__name__
         raise UserError(
             f"cannot download {repository}/{name} ({cause}).\n"
             f"Fetch https://huggingface.co/{repository}/resolve/main/{name} some other way and add "

@@ -21,8 +21,9 @@ if __name__ == "__main__":
             continue
         point, colour = (float(seconds.replace(",", "")), float(top1)), COLOURS[trainer]
         axes.plot(*point, "o", color=colour, markersize=8)
-        text = f"{label.replace('`', '').replace(', GoogLeNet', '').partition(' (')[0]}\n{top1}%"
-        axes.annotate(text, point, (0, 9), textcoords="offset points", color=colour, ha="center")
+        text = f"{label.replace('`', '')}\n{top1}%"
+        offset, side = ((9, -14), "left") if trainer == "PyTorch" else ((0, 9), "center")
+        axes.annotate(text, point, offset, textcoords="offset points", color=colour, ha=side)
         if trainer == "Classic":
             times = [point[0] * epochs / 85 for epochs in CLASSIC_TOP1_BY_EPOCH]
             axes.plot(times, CLASSIC_TOP1_BY_EPOCH.values(), ".--", color=colour)

@@ -73,7 +73,7 @@ def test_another_component_keeps_the_settings_that_it_shares():
         ("epochs", "expected KEY=VALUE"),
         ("epochs.x=1", "epochs is a single value"),
         ("log_level=loud", "the choices are DEBUG, INFO"),
-        ("model_name=../up", "model_name cannot be"),
+        ("model_name=../up", "model_name cannot be '../up': use text of"),
         ("OPTIMIZER.learning_rate=.nan", "cannot be nan"),
         ("PIPELINE=3", "PIPELINE is a section"),
         ("PIPELINE.train.transform.9.x=1", "is a list of 2"),

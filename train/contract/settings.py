@@ -1,7 +1,7 @@
 """The syntax of `-o KEY=VALUE`, and the settings that apply when a graph runs."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 import yaml
@@ -86,6 +86,13 @@ def checked(value: Any, kind: Any, place: str) -> Any:
     try:
         return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
-        choices = getattr(kind, "__origin__", None) is Literal
-        cause = f"the choices are {', '.join(kind.__args__)}" if choices else str(error).replace("`", "")
-        raise UserError(f"{place} cannot be {value!r}: {cause[0].lower()}{cause[1:]}") from None
+        raise UserError(
+            f"{place} cannot be {value!r}: {_rule(kind) or str(error).replace('`', '')}"
+        ) from None
+
+
+def _rule(kind: Any) -> str | None:
+    """What `kind` allows, where that is clearer than msgspec's message."""
+    if get_origin(kind) is Literal:
+        return f"the choices are {', '.join(get_args(kind))}"
+    return next((mark.description for mark in get_args(kind) if isinstance(mark, Meta)), None)
