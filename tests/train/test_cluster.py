@@ -92,7 +92,7 @@ def test_two_workers_of_two_towers_match_one_tower_which_opens_no_port(alone, un
 @pytest.mark.parametrize("victim", [0, 1])
 def test_killing_either_worker_ends_the_other_and_a_restart_resumes(graph, uninterrupted, tmp_path, victim):
     job = Job(tmp_path, graph, "--validate")
-    read_until(job.workers[victim], f"step {7 + 13 * victim}/")
+    read_until(job.workers[victim], f"step {7 + 11 * victim}/")
     job.workers[victim].kill()
     finish(job.workers[victim], -signal.SIGKILL)
     assert f"lost worker {victim} at {job.addresses[victim]}" in finish(job.workers[1 - victim], 1)

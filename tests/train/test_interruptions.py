@@ -1,8 +1,8 @@
 """However a run is cut short, the same command ends with the weights of one that was not."""
 
-import os
 import random
 import resource
+import shutil
 import signal
 import time
 
@@ -25,19 +25,27 @@ def uninterrupted(tiny_graph, tmp_path_factory):
     return folder
 
 
+def wait_for_half_a_checkpoint(process, folder):
+    while process.poll() is None and not any(folder.glob("*tempstate*")):
+        time.sleep(0.0001)
+
+
 @pytest.mark.parametrize(
     "seed", [0, 1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 20))]
 )
 def test_sigkill(tiny_graph, uninterrupted, tmp_path, seed):
     moments, command = random.Random(seed), ["train.run", tiny_graph, "--run-dir", tmp_path, *EVERY_STEP]
-    process = start(*command)
-    read_until(process, f"step {moments.randint(1, 30)}/")
-    if seed % 2:
-        time.sleep(moments.uniform(0, 0.1))
-    else:
-        while process.poll() is None and not any("tempstate" in name for name in os.listdir(tmp_path)):  # noqa: PTH208
-            pass  # until a checkpoint is half written
-    process.kill()
+    for _ in range(10):
+        process = start(*command)
+        read_until(process, f"step {moments.randint(1, 30)}/")
+        if seed % 2:
+            time.sleep(moments.uniform(0, 0.1))
+        else:
+            wait_for_half_a_checkpoint(process, tmp_path)
+        process.kill()
+        if process.wait() != 0:
+            break
+        shutil.rmtree(tmp_path)  # the run ended before its moment came
     finish(process, -signal.SIGKILL)
 
     run(*command)
