@@ -14,6 +14,7 @@ from build.weights import load_pretrained
 from build.writer import write_artifact
 from graphs.training import Layout
 from train.contract.commands import UserError, command_line, load_tensorflow, run_command
+from train.contract.runs import GRAPH_FILE, STATE_FILE
 
 
 def main() -> None:
@@ -25,6 +26,8 @@ def main() -> None:
     out: Path = arguments.out
     if out.suffix != ".meta":
         raise UserError(f"--out {out}: the name must end in .meta")
+    if out.name == GRAPH_FILE and out.with_name(STATE_FILE).exists():
+        raise UserError(f"--out {out}: that is a run's own copy of its graph; build somewhere else")
     listing = find_examples(_data_root(config, out), config.layout)
     source = _weights_source(config)
 

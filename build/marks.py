@@ -13,7 +13,7 @@ def serialize(graph: Any, with_substitutes: bool) -> Any:
         training.FLOAT32_CPU_SUBSTITUTE: (substitutes.for_float32_on_cpu, tf.float32),
         training.BFLOAT16_XLA_SUBSTITUTE: (substitutes.for_bfloat16_under_xla, tf.bfloat16),
     }
-    functions: dict[str, Any] = {}
+    functions: dict[str, bytes] = {}
     marks: dict[str, dict[str, bytes]] = {}
     for op in graph.get_operations() if with_substitutes else ():
         for attribute, (choose, dtype) in offers.items():
@@ -24,17 +24,21 @@ def serialize(graph: Any, with_substitutes: bool) -> Any:
                 ]
                 key = repr((substitute, inputs))
                 if key not in functions:
-                    with tf.Graph().as_default():
-                        functions[key] = tf.function(substitute, autograph=False).get_concrete_function(
-                            *inputs
-                        )
-                    functions[key].add_to_graph(graph)
-                marks.setdefault(op.name, {})[attribute] = functions[key].name
+                    functions[key] = _traced(substitute, inputs, graph)
+                marks.setdefault(op.name, {})[attribute] = functions[key]
     graph_def = graph.as_graph_def(add_shapes=True)
     for node in graph_def.node:
         for attribute, name in marks.get(node.name, {}).items():
             node.attr[attribute].s = name
     return graph_def
+
+
+def _traced(substitute: substitutes.Substitute, inputs: list[Any], graph: Any) -> bytes:
+    """Add `substitute` to the library of `graph`, and return its name there."""
+    with tf.Graph().as_default():
+        function = tf.function(substitute, autograph=False).get_concrete_function(*inputs)
+    function.add_to_graph(graph)
+    return function.name
 
 
 def widen(graph_def: Any) -> None:

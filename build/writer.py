@@ -44,11 +44,7 @@ def write_artifact(compiled: Compiled, path: Path, arguments: Sequence[str]) -> 
             compiled.layout.workers,
             compiled.layout.rows_per_worker(compiled.config.data.batch_size),
             checksum,
-            identity={
-                "data set": compiled.dataset.fingerprint[:12],
-                "initial weights": checksum[:12],
-                **_flattened(compiled.config.resolved),
-            },
+            _identity(compiled),
         )
         collection = compiled.meta_graph.collection_def[MANIFEST_COLLECTION]
         collection.bytes_list.value[:] = [msgspec.json.encode(manifest)]
@@ -77,6 +73,18 @@ def _write_initial_checkpoint(compiled: Compiled, prefix: Path) -> None:
             session.run(saver.save_tensor_name, {saver.filename_tensor_name: str(prefix)})
         except tf.errors.ResourceExhaustedError:
             raise UserError(f"{prefix.parent.parent}: no space is left on the disk") from None
+
+
+def _identity(compiled: Compiled) -> dict[str, str]:
+    # Not the initial checkpoint, whose computed values may round otherwise on another machine.
+    start = hashlib.sha256(msgspec.json.encode([compiled.layers, compiled.scaling]))
+    for values in compiled.loaded.values():
+        start.update(values.tobytes())
+    return {
+        "data set": compiled.dataset.fingerprint[:12],
+        **_flattened(compiled.config.resolved),
+        "the network's initial state": start.hexdigest()[:12],
+    }
 
 
 def _flattened(section: dict[str, Any], prefix: str = "") -> dict[str, str]:

@@ -148,3 +148,12 @@ def test_a_graph_from_a_later_release_asks_for_an_upgrade(tiny_graph, tmp_path):
     (tmp_path / "graph.meta").write_bytes(later)
     with pytest.raises(UserError, match="format version 9; upgrade"):
         Artifact(tmp_path / "graph.meta")
+
+
+def test_a_run_can_go_on_under_another_layout_but_not_from_other_weights(tmp_path, weights):
+    def identity(weights, *arguments):
+        return from_weights(tmp_path, weights, *arguments).manifest.identity
+
+    original = identity(weights)
+    assert identity(weights, "--towers", 2, *settings(SPEED__substitutes=False, log_interval=1)) == original
+    assert identity(weights | {"conv1/biases": 2 * weights["conv1/biases"]}) != original

@@ -70,6 +70,7 @@ def test_another_graph_never_takes_a_runs_folder(tiny_run, finished, tmp_path):
     assert output.endswith("Next: python -m serve.export runs/tinynet-2\n")
     assert "WARNING" not in output
     assert_same_run(finished, tiny_run)
+    assert "a run's own copy" in run("build.graph", cwd=finished, status=1)
     assert read_run(finished).artifact.manifest.config["seed"] == 0
 
     second = tmp_path / "runs/tinynet-2"
