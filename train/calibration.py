@@ -11,6 +11,7 @@ BINS = 15
 MAX_FACTOR = 16.0  # the temperature stays between this and its reciprocal
 
 _SEARCH_ROUNDS = 7  # each halves the step; the last one is under 1%
+_MARGIN = 1e-7  # float32 scores reach 1
 _PULL_TO_ONE = 0.001  # decides only where the data does not
 
 
@@ -35,9 +36,12 @@ def fit_temperature(validation: Predictions) -> float:
     targets = np.where(validation.correct, (right + 1) / (right + 2), 1 / (wrong + 2))
 
     def loss(log_temperature: float) -> float:
-        # The Brier score: unlike a log loss, it is not ruled by a few confident answers to wrong labels.
-        errors = validation.confidence(math.exp(log_temperature)) - targets
-        return float(errors @ errors) + _PULL_TO_ONE * log_temperature**2
+        # A log loss, because a squared error charges too little for a score that is sure and wrong.
+        scores = (
+            validation.confidence(math.exp(log_temperature)).astype(np.float64).clip(_MARGIN, 1 - _MARGIN)
+        )
+        surprise = -(targets @ np.log(scores) + (1 - targets) @ np.log1p(-scores))
+        return float(surprise) + _PULL_TO_ONE * log_temperature**2
 
     # The loss need not be convex, so a coarse grid picks the valley.
     limit = math.log(MAX_FACTOR)
