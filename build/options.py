@@ -1,10 +1,10 @@
 """The options that `build.graph` and `build.all` share."""
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
 
 from build.config import RECIPES, Config, load_config
+from train.contract.commands import between
 from train.contract.settings import parse_override
 
 MAX_TOWERS = 64
@@ -12,8 +12,10 @@ MAX_WORKERS = 1024
 
 
 def add_build_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--towers", type=_count(MAX_TOWERS), default=1, metavar="N", help="GPUs on a host")
-    parser.add_argument("--workers", type=_count(MAX_WORKERS), default=1, metavar="N", help="hosts")
+    parser.add_argument(
+        "--towers", type=between(1, MAX_TOWERS), default=1, metavar="N", help="GPUs on a host"
+    )
+    parser.add_argument("--workers", type=between(1, MAX_WORKERS), default=1, metavar="N", help="hosts")
     parser.add_argument("--data", metavar="DIR", help="the photos (default: the built-in sample)")
     parser.add_argument(
         "--pretrained",
@@ -42,12 +44,3 @@ def build_options(arguments: argparse.Namespace) -> list[str]:
         if (value := getattr(arguments, flag)) not in (None, 1):
             words += [f"--{flag}", str(value)]
     return words + [word for override in arguments.override for word in ("-o", override)]
-
-
-def _count(limit: int) -> Callable[[str], int]:
-    def count(text: str) -> int:
-        if not 1 <= int(text) <= limit:
-            raise argparse.ArgumentTypeError(f"must be from 1 to {limit}")
-        return int(text)
-
-    return count

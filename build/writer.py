@@ -12,7 +12,7 @@ import msgspec
 from build.compiler import Compiled
 from graphs.lazy import tf
 from train.contract import training
-from train.contract.artifact import MANIFEST_COLLECTION
+from train.contract.artifact import MANIFEST_COLLECTION, checkpoint_digest
 from train.contract.commands import UserError
 from train.contract.manifest import FORMAT_VERSION, Manifest
 from train.contract.settings import RunSettings
@@ -32,7 +32,7 @@ def write_artifact(compiled: Compiled, path: Path, arguments: Sequence[str]) -> 
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".build-") as scratch:
         draft = Path(scratch) / path.name
         _write_initial_checkpoint(compiled, draft.with_suffix(""))
-        checksum = hashlib.sha256(draft.with_suffix(".index").read_bytes()).hexdigest()
+        checksum = checkpoint_digest(draft.with_suffix(""))
         manifest = Manifest(
             FORMAT_VERSION,
             compiled.config.resolved,

@@ -6,8 +6,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from serve.server.flags import between
-from train.contract.commands import UserError, command_line, load_tensorflow, run_command
+from train.contract.commands import UserError, between, command_line, load_tensorflow, run_command
 from train.contract.runs import RESULT_FILE, read_run
 
 

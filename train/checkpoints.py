@@ -4,10 +4,9 @@ import re
 import shutil
 from pathlib import Path
 
-from train.contract.artifact import Artifact
+from train.contract.artifact import Artifact, checkpoint_digest
 from train.contract.commands import UserError
 from train.contract.runs import GRAPH_FILE, latest_checkpoint, read_run
-from train.identity import digest
 from train.program import Program, cause
 from train.storage import flush_to_disk, write_atomically
 
@@ -77,11 +76,6 @@ class Checkpoints:
         for file in self._folder.glob(pattern):
             if file.stem != but:
                 file.unlink()
-
-
-def checkpoint_digest(checkpoint: Path) -> str:
-    # The index holds a checksum of every tensor.
-    return digest([Path(f"{checkpoint}.index").read_bytes()])
 
 
 def initial_checkpoint(artifact: Artifact) -> Path:

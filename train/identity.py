@@ -1,7 +1,6 @@
 """Tells whether two things are the same run, graph or data, and says what differs."""
 
 import hashlib
-from collections.abc import Iterable
 from pathlib import Path
 
 from train.contract.commands import UserError
@@ -16,16 +15,13 @@ def describe_difference(first: dict[str, str], second: dict[str, str], there: st
     )
 
 
-def digest(chunks: Iterable[bytes]) -> str:
-    checksum = hashlib.sha256()
-    for chunk in chunks:
-        checksum.update(chunk)
-    return checksum.hexdigest()
-
-
 def data_digest(dataset: Dataset, root: Path) -> str:
     """Of the files as they are now under `root`."""
-    return digest((root / each.path).read_bytes() for split in dataset.splits.values() for each in split)
+    checksum = hashlib.sha256()
+    for examples in dataset.splits.values():
+        for example in examples:
+            checksum.update((root / example.path).read_bytes())
+    return checksum.hexdigest()
 
 
 def locate_data(dataset: Dataset, moved_to: Path | None) -> Path:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import tensorflow.compat.v1 as tf
 
-from train.checkpoints import checkpoint_digest, initial_checkpoint
+from train.checkpoints import initial_checkpoint
 from train.cluster import Cluster
-from train.contract.artifact import Artifact
+from train.contract.artifact import Artifact, checkpoint_digest
 from train.contract.commands import UserError, command_line
 from train.contract.runs import RESULT_FILE, STATE_FILE
 from train.feeder import Feeder

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from train.contract.commands import between
+
 # They tune parts of TensorFlow Serving that have no counterpart here.
 WITHOUT_EFFECT = (
     "grpc_max_threads",
@@ -22,15 +24,6 @@ def boolean(text: str) -> bool:
     if text.lower() not in ("true", "false", "1", "0"):
         raise argparse.ArgumentTypeError(f"{text!r} is neither true nor false")
     return text.lower() in ("true", "1")
-
-
-def between(low: int, high: int = 2**31 - 1) -> Callable[[str], int]:
-    def integer(text: str) -> int:
-        if not low <= int(text) <= high:
-            raise argparse.ArgumentTypeError(f"{text} is not between {low} and {high}")
-        return int(text)
-
-    return integer
 
 
 def channel_arguments(text: str) -> dict[str, int | str]:

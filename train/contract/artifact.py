@@ -1,5 +1,6 @@
 """Reads `graph.meta`: a stock MetaGraphDef whose collections hold the manifest and the inference graph."""
 
+import hashlib
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -52,6 +53,11 @@ class Artifact:
     def inference_graph(self) -> Any:
         """A float32 MetaGraphDef with the export's signatures, and no queue, device or augmentation."""
         return _parse_meta_graph(_bytes_collection(self.contents, INFERENCE_COLLECTION))
+
+
+def checkpoint_digest(checkpoint: Path) -> str:
+    # The index holds a checksum of every tensor.
+    return hashlib.sha256(Path(f"{checkpoint}.index").read_bytes()).hexdigest()
 
 
 def _parse_meta_graph(contents: bytes) -> Any:

@@ -1,5 +1,6 @@
 """How every command behaves: a clear error without a traceback, and no noise from TensorFlow."""
 
+import argparse
 import importlib
 import os
 import shlex
@@ -47,6 +48,17 @@ def load_tensorflow() -> None:
         if hide_keras:
             del sys.modules["keras"]
     tf.logging.set_verbosity(tf.logging.ERROR)
+
+
+def between(low: int, high: int = 2**31 - 1) -> Callable[[str], int]:
+    """An argparse type for whole numbers in that range."""
+
+    def integer(text: str) -> int:
+        if not low <= int(text) <= high:
+            raise argparse.ArgumentTypeError(f"{text} is not between {low} and {high}")
+        return int(text)
+
+    return integer
 
 
 def command_line(module: str, *arguments: object) -> str:
