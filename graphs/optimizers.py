@@ -11,6 +11,7 @@ from graphs.schedules import Constant, Schedule
 from graphs.settings import Amount, BelowOne, Count
 
 _NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
+_LARGEST_START = 1.2  # singular values past 1.26 would grow without end
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Muon(Adam):
 
     momentum: BelowOne = 0.9
     relative_gain: Amount = 10.0
-    newton_schulz_steps: Count = 5
+    newton_schulz_steps: Count = 3
 
     def update(self, variable: Variable, gradient: Tensor, rate: Tensor, step: Tensor) -> Operation:
         if variable.shape.rank == 1:
@@ -103,14 +104,19 @@ class Muon(Adam):
 
 
 def orthogonalize(matrix: Tensor, steps: int) -> Tensor:
-    """Push all singular values of `matrix` toward 1, by Newton-Schulz iteration."""
+    """Push the singular values of `matrix` toward 1, by Newton-Schulz iteration."""
     linear, cubic, quintic = _NEWTON_SCHULZ
     tall = matrix.shape[0] >= matrix.shape[1]
     identity = tf.cast(linear * tf.eye(min(matrix.shape)), tf.bfloat16)
-    estimate = tf.cast(matrix * tf.rsqrt(2 * tf.nn.l2_loss(matrix) + 1e-30), tf.bfloat16)
-    for _ in range(steps):
+    estimate = tf.cast(matrix, tf.bfloat16)
+    for step in range(steps):
         # On the shorter side, the Gram matrix and its polynomial are small.
         gram = tf.matmul(estimate, estimate, transpose_a=tall, transpose_b=not tall)
+        if step == 0:
+            # The Gram matrix bounds the largest singular value tightly, which saves most of a step.
+            bound = (2 * tf.nn.l2_loss(tf.cast(gram, tf.float32)) + 1e-30) ** 0.25
+            factor = tf.cast(_LARGEST_START / bound, tf.bfloat16)
+            estimate, gram = estimate * factor, gram * tf.square(factor)
         polynomial = tf.add_n([identity, cubic * gram, quintic * tf.matmul(gram, gram)])
         estimate = tf.matmul(estimate, polynomial) if tall else tf.matmul(polynomial, estimate)
     return tf.cast(estimate, tf.float32)

@@ -39,11 +39,20 @@ def test_muon_changes_a_convolution_relative_to_its_weights(scale):
 
 
 @pytest.mark.parametrize("shape", [(64, 16), (16, 64)])
-def test_orthogonalizing_evens_out_the_singular_values(shape):
+@pytest.mark.parametrize("largest", [1e-6, 1, 1e6])
+@pytest.mark.parametrize(("steps", "spread"), [(Muon.newton_schulz_steps, 50), (5, 500), (12, 1)])
+def test_orthogonalizing_evens_out_the_singular_values(shape, largest, steps, spread):
     left, _, right = np.linalg.svd(RANDOM.normal(size=shape), full_matrices=False)
-    matrix = left * np.geomspace(100, 3, 16) @ right
-    evened = evaluated(lambda: orthogonalize(tf.constant(matrix, tf.float32), 5))
+    matrix = left * np.geomspace(largest, largest / spread, 16) @ right
+    evened = evaluated(lambda: orthogonalize(tf.constant(matrix, tf.float32), steps))
     np.testing.assert_allclose(left.T @ evened @ right.T, 0.95 * np.eye(16), atol=0.35)
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_orthogonalizing_a_degenerate_matrix_stays_bounded(rank):
+    matrix = RANDOM.normal(size=(200, rank)) @ RANDOM.normal(size=(rank, 48))
+    evened = evaluated(lambda: orthogonalize(tf.constant(matrix, tf.float32), 12))
+    assert np.linalg.norm(evened, 2) <= 1.25 * rank
 
 
 @pytest.mark.parametrize(
