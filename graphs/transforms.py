@@ -88,7 +88,9 @@ class RandomFlip:
 
     def __call__(self, batch: Batch) -> Batch:
         flipped = batch.random.chance(self.probability)
-        return batch.showing(tf.where(flipped, tf.reverse(batch.pixels, [2]), batch.pixels))
+        # TensorFlow has a quick kernel for this shape alone.
+        mirrored = tf.reverse(tf.reshape(batch.pixels, [-1, batch.size, 3]), [1])
+        return batch.showing(tf.where(flipped, tf.reshape(mirrored, batch.pixels.shape), batch.pixels))
 
 
 @TRANSFORMS.register

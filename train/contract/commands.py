@@ -1,6 +1,7 @@
 """How every command behaves: a clear error without a traceback, and no noise from TensorFlow."""
 
 import argparse
+import gc
 import importlib
 import os
 import shlex
@@ -38,11 +39,15 @@ def load_tensorflow() -> None:
     # TensorFlow imports Keras if it can, which takes a third of the time. Nothing here uses it.
     hide_keras = "keras" not in sys.modules
     sys.modules.setdefault("keras", None)  # type: ignore[arg-type]
+    # What it creates lives to the end, so the collector need never walk it.
+    gc.disable()
     try:
         with open(os.devnull, "w") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), 2)
         tf = importlib.import_module("tensorflow.compat.v1")
     finally:
+        gc.freeze()
+        gc.enable()
         os.dup2(terminal, 2)
         os.close(terminal)
         if hide_keras:
