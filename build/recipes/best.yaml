@@ -7,7 +7,7 @@ DATASET:
 PIPELINE:
   train:
     transform:
-      - RandomCrop: {min_area: 0.4, scale: 0.857}
+      - RandomCrop: {min_area: 0.4}
       - RandomFlip:
       - ColorJitter: {brightness: 16, saturation: 0.25, contrast: 0.25, hue: 0.1}
       - RandomRotation:
@@ -19,4 +19,5 @@ MODEL:
 
 OPTIMIZER:
   relative_gain: 6
+  newton_schulz_steps: 4
   weight_decay: 0.0005
