@@ -43,6 +43,15 @@ def detect_hardware(settings: RunSettings) -> Hardware:
     )
 
 
+def keep_ops_on_one_thread(hardware: Hardware, towers: int) -> None:
+    """Where towers or readers already fill the cores, splitting an op only adds waiting.
+
+    Call before the first session, which sizes the thread pool for the whole process.
+    """
+    if "gpu" in hardware.device(0) or towers >= (os.cpu_count() or 1):
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+
+
 def has_nvidia_driver() -> bool:
     return shutil.which("nvidia-smi") is not None
 

@@ -13,7 +13,7 @@ from train.contract.artifact import Artifact, checkpoint_digest
 from train.contract.commands import UserError, command_line
 from train.contract.runs import RESULT_FILE, STATE_FILE
 from train.feeder import Feeder
-from train.hardware import detect_hardware, why_gpu_is_unused
+from train.hardware import detect_hardware, keep_ops_on_one_thread, why_gpu_is_unused
 from train.identity import data_digest
 from train.membership import Membership
 from train.outcome import assess, write_outcome, write_report
@@ -125,6 +125,7 @@ def _adopt(job: Job, folder: RunFolder, resumed: Path | None, trainer: Trainer) 
 def _worker(job: Job, purpose: str) -> Iterator[Worker]:
     manifest, settings = job.artifact.manifest, job.config.settings
     hardware = detect_hardware(settings)
+    keep_ops_on_one_thread(hardware, manifest.towers)
     if reason := why_gpu_is_unused():
         log.warning("This machine has NVIDIA's driver, but no GPU is used: %s", reason)
     log.info("Devices: %s", hardware.describe(manifest.towers))

@@ -1,10 +1,13 @@
+import os
+from unittest import mock
+
 import pytest
 import tensorflow.compat.v1 as tf
 
 from tests.commands import TINY_NET
 from tests.in_process import compiled
 from train.contract.settings import RunSettings
-from train.hardware import Hardware, detect_hardware, specialize, why_gpu_is_unused
+from train.hardware import Hardware, detect_hardware, keep_ops_on_one_thread, specialize, why_gpu_is_unused
 
 cpu_only = pytest.mark.skipif(
     bool(tf.config.list_physical_devices("GPU")), reason="needs a host without a GPU"
@@ -47,3 +50,18 @@ def test_a_driver_without_a_usable_gpu_is_explained(monkeypatch, tmp_path):
     assert "CUDA" in why_gpu_is_unused()
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     assert why_gpu_is_unused() == "CUDA_VISIBLE_DEVICES hides it"
+
+
+@pytest.mark.parametrize(
+    ("device", "towers", "chosen", "expected"),
+    [
+        ("/gpu:0", 1, None, "1"),
+        ("/cpu:0", os.cpu_count(), None, "1"),
+        ("/cpu:0", os.cpu_count() - 1, None, None),
+        ("/gpu:0", 1, "4", "4"),
+    ],
+)
+def test_ops_are_split_only_if_cores_would_idle_or_the_user_says_so(device, towers, chosen, expected):
+    with mock.patch.dict(os.environ, {"TF_NUM_INTRAOP_THREADS": chosen} if chosen else {}, clear=True):
+        keep_ops_on_one_thread(Hardware([device], bfloat16=False, xla=False), towers)
+        assert os.environ.get("TF_NUM_INTRAOP_THREADS") == expected
