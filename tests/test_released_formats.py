@@ -1,0 +1,42 @@
+"""What a released version stored opens today. Each release's own code, from git, writes the files."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.commands import ROOT, run, settings
+from tests.serve.harness import running_server
+from tests.train.runs import result
+
+RELEASES = {"0.1.0": "1d82345"}
+
+
+@pytest.fixture(params=RELEASES)
+def release(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    try:
+        archive = subprocess.check_output(["git", "archive", RELEASES[request.param]], cwd=ROOT)
+    except (OSError, subprocess.CalledProcessError):
+        pytest.skip("needs the project's git history")
+    subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
+    return folder
+
+
+def test_a_stored_run_resumes_and_a_stored_export_is_served(release, tmp_path):
+    released = {"cwd": tmp_path, "env": {"PYTHONPATH": str(release)}}
+    run("build.graph", "-c", release / "docs/examples/tiny_net.yaml", **released)
+    run("train.run", "--run-dir", "run", **released)
+    run("serve.export", "run", "--name", "shapes", **released)
+    stored = result(tmp_path / "run")
+
+    run("serve.export", "run", "--name", "again", cwd=tmp_path)
+    output = run("train.run", "run/graph.meta", "--run-dir", "run", *settings(epochs=12), cwd=tmp_path)
+    assert f"at step {stored['steps']}" in output
+    assert result(tmp_path / "run")["steps"] > stored["steps"]
+    assert result(tmp_path / "run")["top1"] > 0.9
+
+    photo = min(tmp_path.glob("graph.sample/test/*/*"))
+    with running_server(f"--model_base_path={tmp_path}/models/shapes", "--model_name=shapes") as server:
+        answer = run("client.predict", photo, "--server", server.address, "--model", "shapes", "--json")
+    assert json.loads(answer)[0]["predictions"][0]["class"] == photo.parent.name
