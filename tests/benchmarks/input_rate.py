@@ -1,6 +1,8 @@
 """The input pipeline alone, on 500x375 JPEGs, beside the usual one-thread pipeline."""
 
+import multiprocessing
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import tensorflow.compat.v1 as tf
 from PIL import Image
@@ -8,7 +10,9 @@ from PIL import Image
 from tests.benchmarks.measuring import built, print_table
 from tests.commands import TINY_NET, settings
 from tests.in_process import stepping
+from train.allocator import reuse_freed_memory
 from train.contract.artifact import Artifact
+from train.hardware import Hardware, keep_ops_on_one_thread
 
 COPIES, BATCH = 30, 32
 
@@ -30,19 +34,37 @@ def measure(options, folder):
         *settings(DATASET__batch_size=BATCH),
     )
 
-    # Ours first: a process's first session sizes the thread pools of all.
-    rates = {}
+    baseline = alone(one_thread_rate, sorted(folder.glob("photos/*/*")))
+    rates = {"One thread, one image at a time": baseline}
+    for host in ("GPU", "CPU"):
+        first, later = alone(our_rates, graph, host)
+        rates |= {f"Threads as on a {host} host, first epoch": first, f"The same ({host}), later": later}
+    rows = [(name, f"{rate:,.0f}", f"{rate / baseline:.1f}x") for name, rate in rates.items()]
+    print_table(["Pipeline", "Images/s", "Ratio"], rows)
+
+
+def alone(function, *arguments):
+    """In a process of its own, since the first session sizes the thread pools of all."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def our_rates(graph, host):
+    """Of two epochs, with the threads and the allocator that the runner chooses on such a `host`."""
+    keep_ops_on_one_thread(Hardware([f"/{host.lower()}:0"], bfloat16=False, xla=False), towers=1)
+    if host == "CPU":
+        reuse_freed_memory()
     with stepping(Artifact(graph)) as stepper:
         session = stepper.program.session
         (take,) = (op for op in session.graph.get_operations() if op.type == "Unstage")
-        for name in ("towerline, first epoch", "towerline, later epochs"):
-            moments = [
-                (session.run(take), time.monotonic())[1] for _ in stepper.feeder.stream(stepper.batches)
-            ]
-            rates[name] = BATCH * (len(moments) - 1) / (moments[-1] - moments[0])
-    baseline = rates["One thread, one image at a time"] = one_thread_rate(sorted(folder.glob("photos/*/*")))
-    rows = [(name, f"{rate:,.0f}", f"{rate / baseline:.1f}x") for name, rate in rates.items()]
-    print_table(["Pipeline", "Images/s", "Ratio"], rows)
+        return [
+            batch_rate(session.run(take) for _ in stepper.feeder.stream(stepper.batches)) for _ in range(2)
+        ]
+
+
+def batch_rate(batches):
+    moments = [time.monotonic() for _ in batches]
+    return BATCH * (len(moments) - 1) / (moments[-1] - moments[0])
 
 
 def one_thread_rate(files):
@@ -57,7 +79,7 @@ def one_thread_rate(files):
         take = tf.train.batch_join([[tf.image.resize(image, [256, 256])[16:240, 16:240]]], BATCH).op
         coordinator = tf.train.Coordinator()
         tf.train.start_queue_runners(session, coordinator)
-        moments = [(session.run(take), time.monotonic())[1] for _ in range(30)]
+        rate = batch_rate(session.run(take) for _ in range(len(files) // BATCH))
         coordinator.request_stop()
         coordinator.join()
-    return BATCH * (len(moments) - 1) / (moments[-1] - moments[0])
+    return rate

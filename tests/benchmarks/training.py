@@ -6,6 +6,7 @@ DATA holds cars/, imagenet/ and googlenet.npz, as docs/development.md describes.
 import argparse
 import json
 import os
+import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -18,6 +19,7 @@ from tests.train.runs import result
 from train.contract.artifact import Artifact
 
 CLASSIC_EPOCHS = 85  # to reach 82%
+GOAL = 0.85
 RIVAL = "tests.benchmarks.pytorch_rival"
 
 
@@ -29,35 +31,49 @@ def rival(*arguments):
     return json.loads(run(RIVAL, *arguments, timeout=None).splitlines()[-1])
 
 
-def headline(options, folder):
-    """Time to accuracy on Stanford Cars, from the start of build.graph to the last step."""
-    began = time.monotonic()
-    fast = built(folder, "fast", *cars(options), "--recipe", "fast")
+def recipe_row(options, folder, recipe, towers=1):
+    """The name, the accuracy, and the time from the start of build.graph to the last step."""
+    name, began = f"{recipe}-{towers}", time.monotonic()
+    graph = built(folder, name, *cars(options), "--recipe", recipe, "--towers", towers)
     build_seconds = time.monotonic() - began
-    run("train.run", fast, "--run-dir", folder / "fast", timeout=None)
-    ours = result(folder / "fast")
-    seconds = build_seconds + ours["train_seconds"]
+    run("train.run", graph, "--run-dir", folder / name, timeout=None)
+    outcome = result(folder / name)
+    label = f"towerline, `{recipe}`" + (f", {towers} towers" if towers > 1 else "")
+    return label, outcome["top1"], build_seconds + outcome["train_seconds"]
 
+
+def classic_row(options, folder):
     # It gets our allocator setting, in its favour: at batch 256, page faults would otherwise dominate.
     one_reader = settings(reader_threads=1, reuse_memory=True)
     classic = built(folder, "classic", *cars(options), "--recipe", "classic", *PLAIN, *one_reader)
     images = len(Artifact(classic).manifest.dataset.splits["train"])
-    classic_seconds = CLASSIC_EPOCHS * images / 256 * step_seconds([training(classic)], 4)
+    seconds = CLASSIC_EPOCHS * images / 256 * step_seconds([training(classic)], 6)
+    return f"Classic, {CLASSIC_EPOCHS} epochs (extrapolated)", 0.82, seconds
 
-    began = time.time()
+
+def pytorch_rows(options, graph):
+    """Ever longer runs on the examples and crops of `graph`, until one reaches the goal."""
     compiler = ["--compile"] if options.compile else []
-    pytorch = rival(*compiler, "train", fast, options.data / "googlenet.npz", options.pytorch_epochs)
-    rows = [
-        ("towerline, `fast`", ours["top1"], seconds),
-        (
-            f"PyTorch, AdamW, {options.pytorch_epochs} epochs",
-            pytorch["top1"],
-            pytorch["last_step_at"] - began,
-        ),
-        (f"Classic, {CLASSIC_EPOCHS} epochs (extrapolated)", 0.82, classic_seconds),
-    ]
-    cells = [(name, f"{top1:.1%}", f"{taken:,.0f}", f"{taken / seconds:.1f}x") for name, top1, taken in rows]
-    print_table(["Trainer", "Top-1", "Seconds", "Against `fast`"], cells)
+    for epochs in range(options.pytorch_epochs, 2 * options.pytorch_epochs):
+        began = time.time()
+        pytorch = rival(*compiler, "train", graph, options.data / "googlenet.npz", epochs)
+        yield f"PyTorch, {epochs} epochs", pytorch["top1"], pytorch["last_step_at"] - began
+        if pytorch["top1"] >= GOAL:
+            return
+
+
+def print_times(rows):
+    first = rows[0][2]
+    cells = [(name, f"{top1:.1%}", f"{taken:,.0f}", f"{taken / first:.2f}x") for name, top1, taken in rows]
+    print_table(["Trainer", "Top-1", "Seconds", "Against the first"], cells)
+
+
+def headline(options, folder):
+    """Time to accuracy on Stanford Cars."""
+    # Classic is timed between our two runs, since the machine's speed drifts.
+    rows = [recipe_row(options, folder, "fast"), classic_row(options, folder)]
+    rows.insert(1, recipe_row(options, folder, "fast", os.cpu_count()))
+    print_times([*rows, *pytorch_rows(options, folder / "fast-1.meta")])
 
 
 def steps(options, folder):
@@ -66,7 +82,7 @@ def steps(options, folder):
     common += settings(OPTIMIZER__new_learning_rate=1e-5)
     old_cpu = {"env": {"ONEDNN_MAX_CPU_ISA": "AVX2"}}
     rows = []
-    for network, batch, count in [("googlenet", 32, 8), ("vgg16", 16, 5)]:
+    for network, batch, count, rounds in [("googlenet", 32, 6, 3), ("vgg16", 16, 4, 1)]:
         arguments = [network, *common, *settings(DATASET__batch_size=batch)]
         plain, ours = (
             built(folder, f"{network}-plain", *arguments, *PLAIN),
@@ -76,10 +92,11 @@ def steps(options, folder):
         if network == "googlenet":
             variants["towerline, 4 towers"] = built(folder, "towers", *arguments, "--towers", 4), {}
             variants |= {"plain, AVX2 only": (plain, old_cpu), "towerline, AVX2 only": (ours, old_cpu)}
-        rates = {
-            name: batch / step_seconds([training(graph, name, **how)], count)
-            for name, (graph, how) in variants.items()
-        }
+        # In turns, since the machine's speed drifts.
+        seconds = {name: [] for name in variants}
+        for name, (graph, how) in [*variants.items()] * rounds:
+            seconds[name].append(step_seconds([training(graph, name, **how)], count))
+        rates = {name: batch / statistics.median(taken) for name, taken in seconds.items()}
         rows += [
             (network, name, f"{rate:.1f}", f"{rate / rates['plain']:.2f}x") for name, rate in rates.items()
         ]
@@ -134,7 +151,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=lambda text: Path(text).resolve())
     parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)} (default: all)")
-    parser.add_argument("--pytorch-epochs", type=int, default=5)
+    parser.add_argument("--pytorch-epochs", type=int, default=4, help="the fewest to try")
     parser.add_argument("--compile", action="store_true", help="use torch.compile")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the graphs and runs here")
     arguments = parser.parse_args()
