@@ -4,7 +4,6 @@ import hashlib
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,27 +36,30 @@ def check_images(root: Path, entries: list[Entry], crop_to_box: bool) -> tuple[l
     """The usable images, in order, and a line on each of the others."""
     from tqdm import tqdm
 
-    from graphs.images import decode_picture, failure_reason, image_format
+    from graphs.images import box_touches_image, decode_picture, failure_reason, image_format
 
     with tf.Graph().as_default() as graph:
         contents = tf.placeholder(tf.string, [])
         box = tf.placeholder(tf.float32, [4]) if crop_to_box else None
         mask = image_format(contents)
         with tf.control_dependencies([decode_picture(contents, mask, PICTURE_SIZE, box)]):
-            decoded = tf.identity(mask)
+            touches = box_touches_image(contents, mask, box) if crop_to_box else tf.constant(True)
+            findings = tf.identity(mask), touches
     # With -1, ops run on the calling thread: handing each to a pool costs more than a small image does.
     config = tf.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=-1)
     with tf.Session(graph=graph, config=config) as session:
-        decode: Callable[..., int] = session.make_callable(decoded, [contents, box][: 1 + crop_to_box])
+        decode = session.make_callable(findings, [contents, box][: 1 + crop_to_box])
 
         def check(entry: Entry) -> Checked | str:
             try:
                 data = _read(root, entry.path)
-                image_mask = decode(data, _usable_box(entry.box)) if crop_to_box else decode(data)
+                image_mask, in_view = decode(data, _usable_box(entry.box)) if crop_to_box else decode(data)
             except _UnusableError as error:
                 return f"{entry.place}: {error}"
             except tf.errors.OpError as error:
                 return f"{entry.place}: {failure_reason(error.message)}"
+            if not in_view:
+                return f"{entry.place}: its box lies outside the image; was the image resized?"
             return Checked(entry, int(image_mask), len(data), hashlib.sha256(data).digest())
 
         pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS))

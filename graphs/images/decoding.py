@@ -34,6 +34,17 @@ def decode_picture(contents: Tensor, mask: Tensor, size: int, box: Tensor | None
     return _decoder(size, has_box=box is not None)(*arguments)
 
 
+def box_touches_image(contents: Tensor, mask: Tensor, box: Tensor) -> Tensor:
+    """Whether anything is left of `box` once it is clipped to the image."""
+
+    def box_touches_image(contents: Tensor, mask: Tensor, box: Tensor) -> Tensor:
+        shape, orientation = _read_header(contents, mask)
+        return _has_area(_clipped(box, orientation, tf.cast(shape, tf.float32)))
+
+    inputs = tf.TensorSpec([], tf.string), tf.TensorSpec([], tf.int32), tf.TensorSpec([4], tf.float32)
+    return traced(box_touches_image, *inputs)(contents, mask, box)
+
+
 @cache
 def _decoder(size: int, has_box: bool) -> Callable[..., Tensor]:
     def decode_picture(contents: Tensor, mask: Tensor, box: Tensor | None = None) -> Tensor:
@@ -42,7 +53,9 @@ def _decoder(size: int, has_box: bool) -> Callable[..., Tensor]:
         if box is None:
             picture, _ = _decode(contents, mask, shape, spare=tf.reduce_min(shape) // size)
         else:
-            corners = _clipped(box, orientation, tf.cast(shape, tf.float32))
+            whole = tf.cast(shape, tf.float32)
+            corners = _clipped(box, orientation, whole)
+            corners = tf.where_v2(_has_area(corners), corners, whole * [[0.0], [1.0]])
             spare = tf.cast(tf.reduce_min(corners[1] - corners[0]), tf.int32) // size
             picture, ratio = _decode(contents, mask, shape, spare)
             picture = _crop(picture, corners / tf.cast(ratio, tf.float32))
@@ -108,8 +121,11 @@ def _decode(contents: Tensor, mask: Tensor, shape: Tensor, spare: Tensor) -> tup
 
 
 def _clipped(box: Tensor, orientation: Tensor, shape: Tensor) -> Tensor:
-    corners = tf.minimum(tf.maximum(stored_corners(box, orientation, shape), 0.0), shape)
-    return tf.where_v2(tf.reduce_all(corners[1] > corners[0]), corners, shape * [[0.0], [1.0]])
+    return tf.minimum(tf.maximum(stored_corners(box, orientation, shape), 0.0), shape)
+
+
+def _has_area(corners: Tensor) -> Tensor:
+    return tf.reduce_all(corners[1] > corners[0])
 
 
 def _crop(picture: Tensor, corners: Tensor) -> Tensor:

@@ -118,9 +118,10 @@ def test_boxes_are_kept_only_on_request(tmp_path):
     assert {example.box for example in prepare(tmp_path).splits["train"]} == {None}
     assert {example.box for example in prepare(tmp_path, crop_to_box=True).splits["train"]} == {(1, 2, 9, 9)}
 
-    write(tmp_path, {"annotations/x_train_annotation.txt": "".join(lines).replace("2 3 9 9", "12 3 4 4", 1)})
-    with pytest.raises(UserError, match=r"line 1: .* its box is empty"):
-        prepare(tmp_path, crop_to_box=True)
+    for box, fault in [("12 3 4 4", "is empty"), ("17 3 40 9", "lies outside the image")]:
+        write(tmp_path, {"annotations/x_train_annotation.txt": "".join(lines).replace("2 3 9 9", box, 1)})
+        with pytest.raises(UserError, match=rf"line 1: .* its box {fault}"):
+            prepare(tmp_path, crop_to_box=True)
 
 
 @pytest.mark.parametrize(
