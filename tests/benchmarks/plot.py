@@ -17,17 +17,18 @@ if __name__ == "__main__":
     plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "towerline", "font.family": "sans-serif"}
     figure, axes = plt.subplots(figsize=(7.5, 3.3), layout="constrained")
     for label, trainer, top1, seconds in rows:
-        if "VGG16" in label:
+        if "VGG16" in label or "towers" in label:
             continue
         point, colour = (float(seconds.replace(",", "")), float(top1)), COLOURS[trainer]
         axes.plot(*point, "o", color=colour, markersize=8)
-        text = f"{label.replace('`', '')}\n{top1}%"
-        offset, side = ((9, -14), "left") if trainer == "PyTorch" else ((0, 9), "center")
+        beside = trainer == "PyTorch"
+        text = label.replace("`", "") + (": " if beside else "\n") + f"{top1}%"
+        offset, side = ((9, -4), "left") if beside else ((0, 9), "center")
         axes.annotate(text, point, offset, textcoords="offset points", color=colour, ha=side)
         if trainer == "Classic":
             times = [point[0] * epochs / 85 for epochs in CLASSIC_TOP1_BY_EPOCH]
             axes.plot(times, CLASSIC_TOP1_BY_EPOCH.values(), ".--", color=colour)
-    axes.set(xscale="log", xlim=(100, 60_000), ylim=(72, 95), ylabel="Top-1 on Stanford Cars, %")
+    axes.set(xscale="log", xlim=(100, 60_000), ylim=(75, 96), ylabel="Top-1 on Stanford Cars, %")
     axes.set_xlabel("Time from the start of the build, GoogLeNet on two CPU cores")
     axes.set_xticks(list(TICKS), TICKS.values())
     axes.minorticks_off()
