@@ -31,14 +31,14 @@ def rival(*arguments):
     return json.loads(run(RIVAL, *arguments, timeout=None).splitlines()[-1])
 
 
-def recipe_row(options, folder, recipe, towers=1):
+def fast_row(options, folder, towers):
     """The name, the accuracy, and the time from the start of build.graph to the last step."""
-    name, began = f"{recipe}-{towers}", time.monotonic()
-    graph = built(folder, name, *cars(options), "--recipe", recipe, "--towers", towers)
+    name, began = f"fast-{towers}", time.monotonic()
+    graph = built(folder, name, *cars(options), "--recipe", "fast", "--towers", towers)
     build_seconds = time.monotonic() - began
     run("train.run", graph, "--run-dir", folder / name, timeout=None)
     outcome = result(folder / name)
-    label = f"towerline, `{recipe}`" + (f", {towers} towers" if towers > 1 else "")
+    label = "towerline, `fast`" + (f", {towers} towers" if towers > 1 else "")
     return label, outcome["top1"], build_seconds + outcome["train_seconds"]
 
 
@@ -71,8 +71,8 @@ def print_times(rows):
 def headline(options, folder):
     """Time to accuracy on Stanford Cars."""
     # Classic is timed between our two runs, since the machine's speed drifts.
-    rows = [recipe_row(options, folder, "fast"), classic_row(options, folder)]
-    rows.insert(1, recipe_row(options, folder, "fast", os.cpu_count()))
+    rows = [fast_row(options, folder, 1), classic_row(options, folder)]
+    rows.insert(1, fast_row(options, folder, os.cpu_count()))
     print_times([*rows, *pytorch_rows(options, folder / "fast-1.meta")])
 
 
