@@ -13,8 +13,8 @@ from graphs.classifier import Classifier
 from graphs.inference import inference_graph
 from graphs.lazy import tf
 from graphs.parameters import Parameters
-from graphs.towers import Method
-from graphs.training import HOME, Layout, TrainingGraph, training_graph
+from graphs.training.learning import HOME, Layout, TrainingGraph, training_graph
+from graphs.training.towers import Method
 from train.contract import training
 from train.contract.artifact import INFERENCE_COLLECTION
 from train.contract.commands import UserError

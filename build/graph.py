@@ -12,7 +12,7 @@ from build.options import add_build_options, build_options, config_from
 from build.stablehlo import step_as_stablehlo
 from build.weights import load_pretrained
 from build.writer import write_artifact
-from graphs.training import Layout
+from graphs.training.learning import Layout
 from train.contract.commands import UserError, command_line, load_tensorflow, run_command
 from train.contract.runs import GRAPH_FILE, STATE_FILE
 

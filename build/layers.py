@@ -7,7 +7,7 @@ from typing import Any
 
 from build.weights import Pretrained
 from graphs.lazy import Variable
-from graphs.towers import Tower
+from graphs.training.towers import Tower
 from train.contract.commands import UserError, suggestion
 from train.contract.manifest import LayerSummary
 

@@ -6,7 +6,7 @@ from typing import Any
 from graphs.inference import InferenceGraph
 from graphs.lazy import Variable, tf
 from graphs.metrics import Metric
-from graphs.training import HOST, TrainingGraph
+from graphs.training.learning import HOST, TrainingGraph
 from train.contract import inference, training
 
 _PREDICT = "tensorflow/serving/predict"

@@ -6,11 +6,11 @@ from typing import Any
 
 from build.compiler import Compiled
 from build.marks import serialize
-from graphs.inputs import Pictures
 from graphs.lazy import Tensor, tf
 from graphs.parameters import Parameters
-from graphs.towers import tower
-from graphs.updates import update
+from graphs.training.inputs import Pictures
+from graphs.training.towers import tower
+from graphs.training.updates import update
 from train.contract import training
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from graphs.classifier import Classifier
-from graphs.inputs import InputQueue, Pictures, input_queue, stage
 from graphs.lazy import Operation, Tensor, Variable, tf
 from graphs.parameters import Parameters
-from graphs.reduction import AllReduce
-from graphs.towers import Method, Tower, tower
-from graphs.updates import Update, update
+from graphs.training.inputs import InputQueue, Pictures, input_queue, stage
+from graphs.training.reduction import AllReduce
+from graphs.training.towers import Method, Tower, tower
+from graphs.training.updates import Update, update
 
 HOST = "/cpu:0"
 HOME = "/gpu:0"  # of the variables and their updates, so that neither passes through the host

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from graphs.classifier import Classifier, transformed
-from graphs.inputs import Pictures
 from graphs.lazy import Tensor, tf
 from graphs.losses import Loss
 from graphs.network import Network, Speedups
 from graphs.optimizers import Optimizer
 from graphs.parameters import Parameters
 from graphs.randomness import Randomness
+from graphs.training.inputs import Pictures
 from graphs.transforms import Batch, Transform
 
 
