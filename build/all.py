@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from build.options import add_build_options, build_options, config_from
+from build.options import NETWORK_HELP, add_build_options, build_options, config_from
 from train.contract.artifact import Artifact
 from train.contract.commands import UserError, command_line, run_command
 
@@ -21,7 +21,7 @@ _QUERIES = 6
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m build.all", description=__doc__)
     parser.add_argument("photos", nargs="?", metavar="DATA", help="the same as --data")
-    parser.add_argument("--model", dest="network", metavar="NAME", help="googlenet (the default) or vgg16")
+    parser.add_argument("--model", dest="network", metavar="NAME", help=NETWORK_HELP)
     parser.add_argument("--out", type=Path, default=Path("out"), metavar="DIR", help="default: %(default)s")
     add_build_options(parser)
     arguments = parser.parse_args()
@@ -82,9 +82,11 @@ def _next_command(process: "subprocess.Popen[str]") -> list[str]:
 
 
 def _examples(graph: Path) -> dict[str, str]:
-    """Test images of a few classes, with the name of each one's class."""
+    """Images of a few classes, from the test split if there is one, with the name of each one's class."""
     dataset = Artifact(graph).manifest.dataset
-    by_class = {example.label: example for example in reversed(dataset.splits["test"])}
+    by_class = {
+        example.label: example for example in reversed(dataset.splits["test"] or dataset.splits["train"])
+    }
     chosen = sorted(by_class)[:: max(1, len(by_class) // _QUERIES)][:_QUERIES]
     return {str(Path(dataset.root, by_class[label].path)): dataset.classes[label] for label in chosen}
 

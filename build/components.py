@@ -60,6 +60,13 @@ def setting_names(kind: type) -> list[str]:
     return list(_fields(kind))
 
 
+def setting_keys(kind: type) -> list[str]:
+    """The dotted keys of the dataclass `kind` and of its sections."""
+    hints = get_type_hints(kind) if _fields(kind) else {}
+    sections = {name: setting_keys(hints[name]) if name.isupper() else [] for name in _fields(kind)}
+    return [key for name, keys in sections.items() for key in (name, *(f"{name}.{each}" for each in keys))]
+
+
 def _value(hint: Any, section: dict[str, Any], key: str, place: str) -> Any:
     registry = _registry(hint)
     if registry and get_origin(get_args(hint)[0]) is list:

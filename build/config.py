@@ -1,5 +1,6 @@
 """Assembles a configuration: the default recipe, the chosen one, the user's file, then each `-o`."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,16 +8,18 @@ from typing import Any
 
 import yaml
 
-from build.components import build, build_component, find, setting_names
+from build.components import build, build_component, find, setting_keys, setting_names
 from build.datasets import Layout
-from build.plugins import load_plugins
-from build.schema import DatasetSection, Schema
+from build.plugins import load_plugin
+from build.schema import SCHEMAS, DatasetSection, Schema
+from graphs.backbones import GoogLeNet, SigLIP2
 from graphs.registry import BACKBONES, DATASETS
+from graphs.weight_sets import default_source, weight_sets
 from train.contract.commands import UserError, suggestion
-from train.contract.settings import assign, checked, merge
+from train.contract.settings import Trunk, assign, checked, merge, without_effect
 
 RECIPES = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
-_BY_BACKBONE = "BY_BACKBONE"  # a recipe's changes for particular networks
+_FROZEN = "FROZEN"  # the section of a recipe that holds for a frozen trunk, in place of all the others
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,11 @@ class Config:
     layout: Layout
     resolved: dict[str, Any]
 
+    @property
+    def weights_source(self) -> str | None:
+        model = self.settings.MODEL
+        return _weights_source(model.pretrained, model.backbone, self.data.root)
+
 
 def load_config(
     network: str | None, recipe: str | None, file: Path | None, overrides: Sequence[tuple[str, Any]]
@@ -34,29 +42,80 @@ def load_config(
         raise UserError(f"--recipe: no recipe is named {recipe}; {suggestion(recipe, RECIPES)}")
     own = _read_yaml(file) if file else {}
 
-    def assembled(recipe: str, backbone: str | None) -> dict[str, Any]:
-        config: dict[str, Any] = {"model_name": str(backbone).lower()}
-        for name in dict.fromkeys(["default", recipe]):
-            settings = _read_yaml(RECIPES[name])
-            particular = settings.pop(_BY_BACKBONE, {}).get(backbone, {})
-            merge(config, settings)
-            merge(config, particular)
-        merge(config, own)
+    def assembled(layers: Sequence[dict[str, Any]]) -> dict[str, Any]:
+        config: dict[str, Any] = {}
+        for layer in copy.deepcopy([*layers, own]):
+            merge(config, layer)
         for key, value in [*([("MODEL.backbone.name", network)] if network else []), *overrides]:
-            assign(config, key, value)
+            assign(config, key, copy.deepcopy(value))
         return config
 
     # The recipe depends on the network and the data, which any layer may name; so a draft comes first.
-    draft = assembled(recipe or "default", None)
-    load_plugins(checked(draft.get("plugins", []), list[str], "plugins"), file.parent if file else Path())
-    named = _lookup(draft, "MODEL", "backbone", "name") or _lookup(draft, "MODEL", "backbone")
-    backbone = find(BACKBONES, named, "the network").__name__
-    config = assembled(recipe or ("default" if _lookup(draft, "DATASET", "root") else "sample"), backbone)
+    draft = assembled(_recipe_layers(recipe or "default", "learning", None))
+    names = checked(draft.get("plugins", []), list[str], "plugins")
+    plugins = [load_plugin(name, file.parent if file else Path()) for name in names]
+    backbone, trunk = _network(draft, recipe or "default")
+    recipe = recipe or ("default" if trunk == "frozen" or _lookup(draft, "DATASET", "root") else "sample")
+    chosen = {
+        "model_name": backbone.__name__.lower(),
+        "MODEL": {"backbone": {"name": backbone.__name__}, "trunk": trunk},
+    }
+    config = assembled([chosen, *_recipe_layers(recipe, trunk, backbone)]) | {"plugins": plugins}
 
-    settings = build(Schema, config, others=["DATASET"])
+    own_keys = setting_keys(SCHEMAS[trunk])
+    for key in (key for schema in SCHEMAS.values() for key in setting_keys(schema) if key not in own_keys):
+        *sections, name = key.split(".")
+        if isinstance(section := _lookup(config, *sections), dict) and name in section:
+            raise without_effect(key, trunk)
+    settings: Schema = build(SCHEMAS[trunk], config, others=["DATASET"])
     layout = build_component(DATASETS, config["DATASET"], "DATASET", setting_names(DatasetSection))
     data = build(DatasetSection, config["DATASET"], "DATASET", ["name", *setting_names(type(layout))])
     return Config(settings, data, layout, config)
+
+
+def _network(draft: dict[str, Any], recipe: str) -> tuple[type, Trunk]:
+    """The backbone and its kind of trunk: those that `draft` names, or else the defaults for its case."""
+    model = _lookup(draft, "MODEL") if isinstance(draft.get("MODEL"), dict) else {}
+    pretrained, root = model.get("pretrained", "default"), _lookup(draft, "DATASET", "root")
+    can_freeze = _FROZEN in _read_yaml(RECIPES[recipe])
+    named = model.get("backbone", {})
+    if isinstance(named, dict):
+        default = SigLIP2 if root and pretrained == "default" and can_freeze else GoogLeNet
+        named = named.get("name", default.__name__)
+    backbone = find(BACKBONES, named, "the network")
+
+    has_weights = _weights_source(pretrained, backbone, root) is not None
+    published = weight_sets(backbone)
+    usual = published[0].trunk if published and has_weights and can_freeze else "learning"
+    trunk = checked(model.get("trunk", usual), Trunk, "MODEL.trunk")
+    if trunk == "frozen" and not can_freeze:
+        raise without_effect(f"--recipe {recipe}", trunk)
+    if trunk == "frozen" and not has_weights:
+        raise UserError(
+            "MODEL.trunk: a frozen trunk needs weights; give --data, or a source for --pretrained"
+        )
+    return backbone, trunk
+
+
+def _weights_source(pretrained: str | None, backbone: object, data_root: str | None) -> str | None:
+    if pretrained == "default":
+        return default_source(backbone) if data_root else None
+    return None if pretrained == "none" else pretrained
+
+
+def _recipe_layers(recipe: str, trunk: Trunk, backbone: type | None) -> list[dict[str, Any]]:
+    """The default recipe and then `recipe`, each followed by what the backbone's weights ask of it."""
+    layers = []
+    for name in dict.fromkeys(["default", recipe]):
+        learning = _read_yaml(RECIPES[name])
+        frozen = learning.pop(_FROZEN, None)
+        layers.append(frozen if trunk == "frozen" else learning)
+        for published in weight_sets(backbone)[:1]:
+            if name == "default":
+                layers.append({"PIPELINE": {"size": published.size}})
+            if trunk == "learning":
+                layers.append(dict(published.recipes.get(name, {})))
+    return layers
 
 
 def _lookup(section: Any, *keys: str) -> Any:

@@ -8,11 +8,11 @@ from build.compiler import compile_graph
 from build.config import Config
 from build.datasets import find_examples, prepare_dataset
 from build.layers import describe_layers
-from build.options import add_build_options, build_options, config_from
-from build.stablehlo import step_as_stablehlo
+from build.options import NETWORK_HELP, add_build_options, build_options, config_from
+from build.stablehlo import tower_as_stablehlo
 from build.weights import load_pretrained
 from build.writer import write_artifact
-from graphs.training.learning import Layout
+from graphs.training.layout import Layout
 from train.contract.commands import UserError, command_line, load_tensorflow, run_command
 from train.contract.runs import GRAPH_FILE, STATE_FILE
 
@@ -29,22 +29,22 @@ def main() -> None:
     if out.name == GRAPH_FILE and out.with_name(STATE_FILE).exists():
         raise UserError(f"--out {out}: that is a run's own copy of its graph; build somewhere else")
     listing = find_examples(_data_root(config, out), config.layout)
-    source = _weights_source(config)
+    source = config.weights_source
 
     load_tensorflow()
-    pretrained = load_pretrained(source) if source else None
+    pretrained = load_pretrained(source, config.settings.MODEL.backbone) if source else None
     dataset = prepare_dataset(listing, config.data)
     compiled = compile_graph(config, dataset, pretrained, Layout(arguments.towers, arguments.workers))
     print(*describe_layers(compiled.layers, pretrained), sep="\n")
     write_artifact(compiled, out, build_options(arguments))
     if arguments.stablehlo:
-        arguments.stablehlo.write_text(step_as_stablehlo(compiled))
+        arguments.stablehlo.write_text(tower_as_stablehlo(compiled))
     print(f"Wrote {out} and its initial checkpoint.\nNext: {command_line('train.run', out)}")
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m build.graph", description=__doc__)
-    parser.add_argument("network", nargs="?", help="googlenet (the default), vgg16, or a plug-in's backbone")
+    parser.add_argument("network", nargs="?", help=NETWORK_HELP)
     add_build_options(parser)
     parser.add_argument("--out", type=Path, default=Path("graph.meta"), help="default: %(default)s")
     parser.add_argument("--stablehlo", type=Path, metavar="FILE", help="also write one tower's step for XLA")
@@ -61,13 +61,6 @@ def _data_root(config: Config, out: Path) -> Path:
     draw_sample(folder)
     print(f"No --data given: compiling for the built-in sample, drawn into {folder}")
     return folder
-
-
-def _weights_source(config: Config) -> str | None:
-    model = config.settings.MODEL
-    if model.pretrained == "default":
-        return getattr(model.backbone, "default_weights", None) if config.data.root else None
-    return None if model.pretrained == "none" else model.pretrained
 
 
 if __name__ == "__main__":

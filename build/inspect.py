@@ -20,13 +20,10 @@ def main() -> None:
 
 
 def _layer_table(manifest: Manifest) -> str:
-    optimizer = manifest.config["OPTIMIZER"]
-    learning = {
-        "pretrained": f"pretrained, rate {optimizer['learning_rate']:g}",
-        "new": f"new, rate {optimizer['new_learning_rate']:g}",
-        "frozen": "frozen",
-        "unused": "not reached by the loss",
-    }
+    learning = {"frozen": "frozen", "new": "new, fitted", "unused": "not reached by the loss"}
+    if optimizer := manifest.config.get("OPTIMIZER"):
+        learning["pretrained"] = f"pretrained, rate {optimizer['learning_rate']:g}"
+        learning["new"] = f"new, rate {optimizer['new_learning_rate']:g}"
 
     def cost(layers: Sequence[LayerSummary]) -> list[str]:
         parameters, flops = sum(each.parameters for each in layers), sum(each.flops for each in layers)
@@ -47,16 +44,24 @@ def _layer_table(manifest: Manifest) -> str:
 
 
 def _overview(manifest: Manifest) -> list[str]:
-    config, dataset = manifest.config, manifest.dataset
+    dataset = manifest.dataset
     towers = ", ".join(f"tower_{index} on /gpu:{index}" for index in range(manifest.towers))
     splits = ", ".join(f"{len(examples):,} {split}" for split, examples in dataset.splits.items())
     return [
-        "Shapes and FLOPs are for one training image's forward pass; a multiply-add counts as two.",
+        "Shapes are for one training image. FLOPs are its kernels'; a multiply-add counts as two.",
         f"Devices:   input on /cpu:0; variables on /gpu:0; {towers}; {manifest.workers} worker(s)",
         f"Data:      {len(dataset.classes)} classes; {splits} images in {dataset.root}",
-        f"Training:  {config['epochs']} epochs, batch {config['DATASET']['batch_size']}, "
-        f"{config['OPTIMIZER']['name']} with {config['OPTIMIZER']['schedule']['name']}",
+        f"Training:  {_method(manifest)}",
     ]
+
+
+def _method(manifest: Manifest) -> str:
+    config = manifest.config
+    batch = f"batch {config['DATASET']['batch_size']}"
+    if manifest.fit:
+        return f"each image once, {batch}; then the head, by L-BFGS in up to {manifest.fit.folds} folds"
+    optimizer = config["OPTIMIZER"]
+    return f"{config['epochs']} epochs, {batch}, {optimizer['name']} with {optimizer['schedule']['name']}"
 
 
 if __name__ == "__main__":

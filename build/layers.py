@@ -1,31 +1,35 @@
 """Accounts for a network's layers: their sizes, their roles, and the pretrained values that they take."""
 
 import math
-from collections.abc import Sequence
-from itertools import groupby
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from build.weights import Pretrained
-from graphs.lazy import Variable
-from graphs.training.towers import Tower
+from graphs.network import Network
+from graphs.parameters import Parameter
 from train.contract.commands import UserError, suggestion
 from train.contract.manifest import LayerSummary
 
 _NAMED_IN_FULL = 4
 
 
-def summarize_layers(tower: Tower) -> list[LayerSummary]:
+def summarize_layers(net: Network, reached: Collection[str]) -> list[LayerSummary]:
+    """`reached` holds the paths of the parameters that the loss changes."""
+    by_layer = defaultdict(list)
+    for parameter in net.parameters.by_path.values():
+        by_layer[parameter.layer].append(parameter)
     summaries = []
-    for name, layer in tower.net.layers.items():
-        variables = tower.net.parameters.layers.get(name)
-        if variables is None:
-            summaries.append(LayerSummary(name, layer.kind, layer.shape, 0, 0, None))
-            continue
-        weights = math.prod(variables.weights.shape)
-        flops = 2 * weights * math.prod(layer.shape[:-1])
-        unused = variables.role != "frozen" and variables.weights.op.name not in tower.gradients
-        role: Any = "unused" if unused else variables.role
-        summaries.append(LayerSummary(name, layer.kind, layer.shape, weights + layer.shape[-1], flops, role))
+    for name, layer in net.layers.items():
+        own = by_layer[name]
+        size = sum(math.prod(each.shape) for each in own)
+        kernels = sum(math.prod(each.shape) for each in own if each.kind == "kernel")
+        role: Any = own[0].role if own else None
+        if role in ("pretrained", "new") and not any(each.path in reached for each in own):
+            role = "unused"
+        flops = 2 * kernels * math.prod(layer.shape[:-1])
+        summaries.append(LayerSummary(name, layer.kind, layer.shape, size, flops, role))
     return summaries
 
 
@@ -36,11 +40,13 @@ def check_frozen_before(prefix: str | None, layers: Sequence[LayerSummary]) -> N
         raise UserError(f"MODEL.frozen_before: no layer with weights starts with {prefix}; {advice}")
 
 
-def pretrained_values(variables: Sequence[Variable], pretrained: Pretrained) -> dict[str, Any]:
-    """The value of each of `variables`, by name."""
-    shapes = {variable.op.name: tuple(variable.shape) for variable in variables}
+def pretrained_values(parameters: Sequence[Parameter], pretrained: Pretrained) -> dict[str, Any]:
+    """The value of each of `parameters`, by path."""
+    shapes = {parameter.path: parameter.shape for parameter in parameters}
     if missing := [name for name in shapes if name not in pretrained.tensors]:
-        raise UserError(f"{pretrained.origin} lacks {_some(missing)}; are these weights for another network?")
+        raise UserError(
+            f"{pretrained.origin} lacks {_some(missing)}; if these weights are for another network, name it"
+        )
     values = {name: pretrained.tensors[name] for name in shapes}
     for name, value in values.items():
         if value.shape != shapes[name]:
@@ -50,17 +56,31 @@ def pretrained_values(variables: Sequence[Variable], pretrained: Pretrained) -> 
     return values
 
 
+def check_nothing_is_left(layers: Sequence[LayerSummary], pretrained: Pretrained, spare: str) -> None:
+    """A deeper network's weights hold all of a shallower one's names, and would load in silence."""
+    if left := [name for name in _left_over(layers, pretrained) if not re.fullmatch(spare, name)]:
+        raise UserError(f"{pretrained.origin} is for a larger network: it also has {_some(left)}")
+
+
 def describe_layers(layers: Sequence[LayerSummary], pretrained: Pretrained | None) -> list[str]:
     def named(*roles: str) -> list[str]:
         return [layer.name for layer in layers if layer.role in roles]
 
     groups = {"New": named("new"), "Frozen": named("frozen"), "Not reached by the loss": named("unused")}
     if pretrained:
-        offered = (layer for layer, _ in groupby(sorted(name.split("/")[0] for name in pretrained.tensors)))
         loaded = named("frozen", "pretrained", "unused")
-        left = [layer for layer in offered if layer not in loaded]
+        text = pretrained.weight_set and pretrained.weight_set.text
+        left = [
+            name for name in _left_over(layers, pretrained) if not (text and name.startswith(text.prefix))
+        ]
+        left += pretrained.unnamed
         groups = {f"Loaded from {pretrained.origin}": loaded, "Not loaded": left, **groups}
     return [f"{title}: {_some(names)}" for title, names in groups.items() if names]
+
+
+def _left_over(layers: Sequence[LayerSummary], pretrained: Pretrained) -> list[str]:
+    loaded = {layer.name for layer in layers if layer.role not in (None, "new")}
+    return sorted({path.partition("/")[0] for path in pretrained.tensors} - loaded)
 
 
 def _some(names: Sequence[str]) -> str:

@@ -9,6 +9,10 @@ from train.contract.settings import parse_override
 
 MAX_TOWERS = 64
 MAX_WORKERS = 1024
+NETWORK_HELP = (
+    "siglip2, dinov2, resnet18, resnet50, googlenet, vgg16, or a plug-in's backbone"
+    " (default: siglip2; googlenet for the sample, --pretrained and --recipe classic)"
+)
 
 
 def add_build_options(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +25,7 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
         "--pretrained",
         metavar="SOURCE",
         help="a weights file, an earlier run's folder, hf://OWNER/REPO/FILE, or none"
-        " (default: with --data, the network's ImageNet weights)",
+        " (default: with --data, the network's published weights)",
     )
     parser.add_argument("--recipe", metavar="NAME", help=", ".join(RECIPES))
     parser.add_argument("-c", "--config", type=Path, metavar="FILE", help="YAML to lay over the recipe")

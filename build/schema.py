@@ -1,4 +1,4 @@
-"""The shape of a configuration. docs/configuration.md explains each setting."""
+"""The shape of a configuration, for each kind of trunk. docs/configuration.md explains each setting."""
 
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -16,8 +16,8 @@ from graphs.optimizers import Optimizer
 from graphs.registry import BACKBONES, HEADS, LOSSES, METRICS, OPTIMIZERS, TRANSFORMS
 from graphs.settings import Size
 from graphs.transforms import Transform
-from train.contract.manifest import PixelScaling
-from train.contract.settings import RunSettings
+from train.contract.manifest import FitPlan, PixelScaling
+from train.contract.settings import FrozenSettings, LearningSettings, Trunk
 
 FileName = Annotated[
     str,
@@ -25,14 +25,19 @@ FileName = Annotated[
 ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ModelSection:
     backbone: Annotated[Stack, BACKBONES]
+    trunk: Trunk
+    pretrained: str | None = "default"
+    scaling: PixelScaling | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearningModelSection(ModelSection):
     head: Annotated[Stack, HEADS]
     loss: Annotated[Loss, LOSSES]
-    pretrained: str | None = "default"
     frozen_before: str | None = None
-    scaling: PixelScaling | None = None
 
 
 @dataclass(frozen=True)
@@ -51,19 +56,38 @@ class Phase:
 @dataclass(frozen=True)
 class PipelineSection:
     size: Size
-    train: Phase
     valid: Phase
 
 
+@dataclass(frozen=True)
+class LearningPipelineSection(PipelineSection):
+    train: Phase
+
+
 @dataclass(frozen=True, kw_only=True)
-class Schema(RunSettings):
-    """All but the DATASET section, which describes two objects."""
+class CommonSchema:
+    """What every graph has compiled in, but for the DATASET section, which describes two objects."""
 
     model_name: FileName
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     plugins: list[str] = field(default_factory=list)
-    MODEL: ModelSection
-    PIPELINE: PipelineSection
-    OPTIMIZER: Annotated[Optimizer, OPTIMIZERS]
     METRIC: Annotated[list[Metric], METRICS]
     SPEED: Speedups
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearningSchema(CommonSchema, LearningSettings):
+    MODEL: LearningModelSection
+    PIPELINE: LearningPipelineSection
+    OPTIMIZER: Annotated[Optimizer, OPTIMIZERS]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrozenSchema(CommonSchema, FrozenSettings):
+    MODEL: ModelSection
+    PIPELINE: PipelineSection
+    FIT: FitPlan
+
+
+Schema = LearningSchema | FrozenSchema
+SCHEMAS: dict[Trunk, type[Schema]] = {"learning": LearningSchema, "frozen": FrozenSchema}

@@ -6,20 +6,36 @@ from typing import Any
 from graphs.inference import InferenceGraph
 from graphs.lazy import Variable, tf
 from graphs.metrics import Metric
-from graphs.training.learning import HOST, TrainingGraph
+from graphs.training.frozen import FrozenGraph
+from graphs.training.layout import HOST, Spread
+from graphs.training.learning import LearningGraph
 from train.contract import inference, training
 
 _PREDICT = "tensorflow/serving/predict"
 _CLASSIFY = "tensorflow/serving/classify"
 
 
-def training_signatures(graph: TrainingGraph) -> dict[str, Any]:
-    queue, update = graph.queue, graph.update
+def feed_signature(spread: Spread) -> Any:
+    queue = spread.queue
+    outputs = {"feed": spread.feed, "read": queue.read, "close": queue.close, "probe": queue.probe}
+    return _signature(queue.examples._asdict(), outputs)
+
+
+def frozen_signatures(graph: FrozenGraph) -> dict[str, Any]:
+    outputs = dict(vars(graph.fit))
+    inputs = {name: outputs.pop(name) for name in ("inputs", "labels", "head")}
     return {
-        training.FEED: _signature(
-            queue.examples._asdict(),
-            {"feed": graph.feed, "read": queue.read, "close": queue.close, "probe": queue.probe},
+        training.EMBED: _signature(
+            {"stop_vote": graph.stop_vote},
+            {"vectors": graph.vectors, "stop_votes": graph.stop_votes, "pictures": graph.pictures},
         ),
+        training.FIT: _signature(inputs, outputs),
+    }
+
+
+def learning_signatures(graph: LearningGraph) -> dict[str, Any]:
+    update = graph.update
+    return {
         training.TRAIN: _signature(
             {
                 "total_steps": update.total_steps,
@@ -49,7 +65,8 @@ def metrics_signature(metrics: Sequence[Metric], classes: int) -> Any:
     return _signature({"logits": logits, "labels": labels}, values)
 
 
-def state_signature(graph: TrainingGraph, weights: list[Variable]) -> Any:
+def state_signature(spread: Spread, weights: list[Variable]) -> Any:
+    is_chief, copy_from_chief = spread.copy_from_chief()
     global_step = tf.train.get_global_step()
     fixed = {variable.name for variable in [*weights, global_step]}
     slots = [variable for variable in tf.global_variables() if variable.name not in fixed]
@@ -62,7 +79,7 @@ def state_signature(graph: TrainingGraph, weights: list[Variable]) -> Any:
             {
                 "checkpoint": element(weights_saver.filename_tensor_name),
                 "step": step,
-                "is_chief": graph.is_chief,
+                "is_chief": is_chief,
             },
             {
                 "global_step": global_step.read_value(),
@@ -70,7 +87,7 @@ def state_signature(graph: TrainingGraph, weights: list[Variable]) -> Any:
                 "finite": finite,
                 "load_weights": element(weights_saver.restore_op_name),
                 "reset_optimizer": tf.variables_initializer(slots, "reset_optimizer"),
-                "copy_from_chief": graph.copy_from_chief,
+                "copy_from_chief": copy_from_chief,
             },
         )
 

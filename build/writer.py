@@ -14,11 +14,13 @@ from graphs.lazy import tf
 from train.contract import training
 from train.contract.artifact import MANIFEST_COLLECTION, checkpoint_digest
 from train.contract.commands import UserError
-from train.contract.manifest import FORMAT_VERSION, Manifest
-from train.contract.settings import RunSettings
+from train.contract.manifest import FORMAT_VERSION, Manifest, PixelScaling
+from train.contract.settings import RUN_SETTINGS
 
 # A run can go on under a graph that differs in these: they change how it runs, not what it computes.
-_OUTSIDE_IDENTITY = {field.name for field in fields(RunSettings)} - {"epochs"} | {
+_RUN_TIME = {field.name for kind in RUN_SETTINGS.values() for field in fields(kind)} - {"epochs"}
+_OUTSIDE_IDENTITY = _RUN_TIME | {
+    "MODEL.trunk",  # its two kinds have different settings anyway, and version 1 did not record it
     "SPEED",
     "plugins",
     "DATASET.root",
@@ -38,13 +40,14 @@ def write_artifact(compiled: Compiled, path: Path, arguments: Sequence[str]) -> 
             compiled.config.resolved,
             list(arguments),
             compiled.dataset,
-            compiled.scaling,
+            PixelScaling(*compiled.classifier.scaling),
             compiled.layers,
             compiled.layout.towers,
             compiled.layout.workers,
             compiled.layout.rows_per_worker(compiled.config.data.batch_size),
             checksum,
             _identity(compiled),
+            compiled.fit,
         )
         collection = compiled.meta_graph.collection_def[MANIFEST_COLLECTION]
         collection.bytes_list.value[:] = [msgspec.json.encode(manifest)]
@@ -54,8 +57,7 @@ def write_artifact(compiled: Compiled, path: Path, arguments: Sequence[str]) -> 
 
 
 def _write_initial_checkpoint(compiled: Compiled, prefix: Path) -> None:
-    graph, meta_graph = compiled.graph.feed.graph, compiled.meta_graph
-    weights = compiled.graph.towers[0].net.parameters.variables("frozen", "pretrained", "new")
+    graph, meta_graph, weights = compiled.graph, compiled.meta_graph, compiled.weights
     # Fed in place of the random start, the pretrained values never become part of the graph.
     loaded = {
         each.initializer.inputs[1]: compiled.loaded[each.op.name]
@@ -77,9 +79,9 @@ def _write_initial_checkpoint(compiled: Compiled, prefix: Path) -> None:
 
 def _identity(compiled: Compiled) -> dict[str, str]:
     # Not the initial checkpoint, whose computed values may round otherwise on another machine.
-    start = hashlib.sha256(msgspec.json.encode([compiled.layers, compiled.scaling]))
+    start = hashlib.sha256(msgspec.json.encode([compiled.layers, PixelScaling(*compiled.classifier.scaling)]))
     for values in compiled.loaded.values():
-        start.update(values.tobytes())
+        start.update(values)
     return {
         "data set": compiled.dataset.fingerprint[:12],
         **_flattened(compiled.config.resolved),

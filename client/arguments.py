@@ -41,7 +41,9 @@ def parse_arguments(arguments: Sequence[str] | None = None) -> argparse.Namespac
 
     model = parser.add_argument_group("model")
     option(model, "--server HOST:PORT", _address, connection.DEFAULT_SERVER, "the gRPC address")
-    option(model, "--model NAME", str, connection.DEFAULT_MODEL, "the server's --model_name")
+    option(
+        model, "--model NAME", str, None, "the server's --model_name (default: default, or its only model)"
+    )
     choice = model.add_mutually_exclusive_group()
     option(choice, "--version N", _between(int, 0, 2**63 - 1), None, "a version other than the newest")
     option(choice, "--label LABEL", str, None, "the version that has this label")
@@ -61,6 +63,7 @@ def parse_arguments(arguments: Sequence[str] | None = None) -> argparse.Namespac
         calls, "--concurrency N", _between(int, 1, 256), classifier.DEFAULT_CONCURRENCY, "requests at once"
     )
     seconds = _between(float, 0.001, 86_400)
+    option(calls, "--wait SECONDS", seconds, None, "for a server that is still starting")
     option(calls, "--timeout SECONDS", seconds, connection.DEFAULT_TIMEOUT, "for a request and its retries")
     option(
         calls, "--retries N", _between(int, 0, 1000), connection.DEFAULT_RETRIES, "of a busy or absent server"

@@ -4,6 +4,7 @@ import random
 import re
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +20,7 @@ DEFAULT_TIMEOUT = 60.0
 DEFAULT_RETRIES = 4
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_ONLY_MODEL = "towerline-only-model-bin"  # serve.run names its model there when asked for another
 _LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
 
 
@@ -44,12 +46,15 @@ class Tls:
 
 
 class Connection:
-    """A channel to one model, which threads may share. `timeout` covers a call and all its retries."""
+    """A channel to one model, which threads may share. `timeout` covers a call and all its retries.
+
+    Without a `model`, it asks for "default", or for the only model of a `serve.run` that has no such name.
+    """
 
     def __init__(
         self,
         server: str = DEFAULT_SERVER,
-        model: str = DEFAULT_MODEL,
+        model: str | None = None,
         *,
         version: int | None = None,
         label: str | None = None,
@@ -59,13 +64,15 @@ class Connection:
     ) -> None:
         if version is not None and label is not None:
             raise ValueError("give a version or a label, not both")
-        self.server, self.model = server, model
+        self.server, self.model = server, model or DEFAULT_MODEL
+        self._may_adopt = not model
         self._timeout, self._retries = timeout, retries
         number = None if version is None else {"value": version}
-        self._spec = {"name": model, "version": number, "version_label": label}
+        self._spec = {"version": number, "version_label": label}
         options = [
             ("grpc.max_receive_message_length", -1),  # the default of 4 MiB is too small for explanations
             ("grpc.initial_reconnect_backoff_ms", int(_FIRST_PAUSE * 1000)),
+            ("grpc.max_reconnect_backoff_ms", 1000),  # or a server that has just started is found late
             # gRPC would otherwise send even this machine's traffic to the proxy that http_proxy names.
             ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(server))),
         ]
@@ -84,25 +91,38 @@ class Connection:
         """Close the channel, and cancel the calls that are under way."""
         self._channel.close()
 
+    def wait_for_server(self, seconds: float) -> None:
+        """Wait up to `seconds` for the server to take connections, as it does once its model is loaded."""
+        ready = grpc.channel_ready_future(self._channel)
+        with suppress(grpc.FutureTimeoutError):
+            ready.result(seconds)
+        ready.cancel()
+
     def signatures(self) -> Mapping[str, Any]:
         """The model's signatures by name, each with the `dtype` of its `inputs` and `outputs`."""
-        reply = self._call("GetModelMetadata", model_spec=self._spec, metadata_field=["signature_def"])
+        reply = self._call("GetModelMetadata", self._spec, metadata_field=["signature_def"])
         return MESSAGES["SignatureMap"].FromString(reply.metadata["signature_def"].value).signature_def
 
     def predict(self, signature: str, inputs: Mapping[str, Any], outputs: Sequence[str]) -> Mapping[str, Any]:
         spec = self._spec | {"signature_name": signature}
-        return self._call("Predict", model_spec=spec, inputs=inputs, output_filter=outputs).outputs
+        return self._call("Predict", spec, inputs=inputs, output_filter=outputs).outputs
 
-    def _call(self, method: str, **fields: Any) -> Any:
-        request = MESSAGES[f"{method}Request"](**fields).SerializeToString()
+    def _call(self, method: str, spec: dict[str, Any], **fields: Any) -> Any:
+        request = MESSAGES[f"{method}Request"](
+            model_spec=spec | {"name": self.model}, **fields
+        ).SerializeToString()
         send = self._channel.unary_unary(f"/{SERVICE}/{method}")
         deadline = time.monotonic() + self._timeout
         attempts, pause = 0, _FIRST_PAUSE
         while True:
             try:
                 reply = send(request, timeout=deadline - time.monotonic())
+                self._may_adopt = False  # a later change of the server's model must not go unnoticed
                 return MESSAGES[f"{method}Response"].FromString(reply)
             except grpc.RpcError as error:
+                if self._may_adopt and (only := dict(error.trailing_metadata() or ()).get(_ONLY_MODEL)):
+                    self.model, self._may_adopt = only.decode(), False
+                    return self._call(method, spec, **fields)
                 attempts += 1
                 may_retry = attempts <= self._retries and time.monotonic() + pause < deadline
                 if error.code() != StatusCode.UNAVAILABLE or not may_retry:

@@ -19,8 +19,8 @@ from client.output import printable
 _INTERRUPTED_STATUS = 130
 _ADVICE = {
     StatusCode.NOT_FOUND: "--model must match the server's --model_name, and any --version must be loaded",
-    StatusCode.UNAVAILABLE: "check that the server is running, that --server names its gRPC port, "
-    "and that both sides or neither use TLS",
+    StatusCode.UNAVAILABLE: "check that the server is running (--wait waits for one that is starting), "
+    "that --server names its gRPC port, and that both sides or neither use TLS",
     StatusCode.DEADLINE_EXCEEDED: "--timeout allows longer",
 }
 
@@ -33,6 +33,8 @@ def main() -> int:
     status = 1
     try:
         with _connect(options) as connection:
+            if options.wait:
+                connection.wait_for_server(options.wait)
             for result in _with_progress(_classify(connection, paths, options), len(paths)):
                 results.append(result)
         status = int(any(result.error for result in results))

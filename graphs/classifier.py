@@ -2,35 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from graphs.lazy import Tensor, tf
 from graphs.network import PLAIN, Layer, Network, Speedups
 from graphs.parameters import Parameters
 from graphs.transforms import Batch, Transform
+from graphs.trunk import evidence_layer
+from graphs.weight_sets import Scaling
 
-# A backbone or a head. A backbone may name its pretrained source in `default_weights`.
-Stack = Callable[[Layer], Layer]
+Stack = Callable[[Layer], Layer]  # a backbone, which emits the trunk, or a head
 
 LOGITS_LAYER = "new_logits"
-
-
-class Scaling(Protocol):
-    """What the weights expect of 0-255 RGB pixels."""
-
-    @property
-    def channel_order(self) -> str: ...
-    @property
-    def mean(self) -> Sequence[float]: ...
-    @property
-    def deviation(self) -> Sequence[float]: ...
 
 
 @dataclass(frozen=True)
 class Forward:
     net: Network
-    features: Tensor
+    evidence: Tensor  # the map that activation maps are drawn on
     embedding: Tensor
+    vectors: Tensor  # the embedding as the classifier reads it; feeding this skips all that comes before
     logits: Tensor
 
 
@@ -51,8 +42,15 @@ class Classifier:
         net = Network(images, parameters, len(self.classes), speedups, batch.randomness)
         features = self.backbone(net.feed("data"))
         embedding = self.head(features)
-        logits = embedding.fc(net.classes, LOGITS_LAYER, relu=False, start="zero")
-        return Forward(net, features.output, embedding.output, tf.cast(logits.output, tf.float32))
+        vectors = Layer(net, embedding.name, embedding.kind, tf.identity(embedding.output, "vectors"))
+        logits = vectors.fc(net.classes, LOGITS_LAYER, relu=False, start="zero")
+        return Forward(
+            net,
+            evidence_layer(features).output,
+            embedding.output,
+            vectors.output,
+            tf.cast(logits.output, tf.float32),
+        )
 
 
 def transformed(batch: Batch, transforms: Sequence[Transform]) -> Batch:
@@ -60,6 +58,12 @@ def transformed(batch: Batch, transforms: Sequence[Transform]) -> Batch:
         with tf.name_scope(type(transform).__name__):
             batch = transform(batch)
     return batch
+
+
+def viewed(pixels: Tensor, view: Sequence[Transform]) -> Tensor:
+    """The uint8 pictures that serving shows the network."""
+    with tf.name_scope("view"):
+        return tf.saturate_cast(transformed(Batch(pixels), view).pixels, tf.uint8)
 
 
 def scale_pixels(images: Tensor, scaling: Scaling) -> Tensor:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from graphs.classifier import Classifier, Forward, transformed
+from graphs.classifier import Classifier, Forward, viewed
 from graphs.images import decode_picture, image_format, resize_pictures
 from graphs.lazy import Tensor, Variable, tf
 from graphs.parameters import Parameters
@@ -35,7 +35,7 @@ class InferenceGraph:
 
 
 def inference_graph(classifier: Classifier) -> InferenceGraph:
-    """The tensors "pictures" and "logits" and the variable "temperature" are part of the stored format."""
+    """The names "pictures", "model/vectors", "logits" and "temperature" are part of the stored format."""
     examples = tf.placeholder(tf.string, [None], "examples")
     encoded = tf.parse_example(examples, {"image/encoded": tf.FixedLenFeature([], tf.string)})
     image_bytes = tf.placeholder_with_default(encoded["image/encoded"], [None], "image_bytes")
@@ -47,10 +47,7 @@ def inference_graph(classifier: Classifier) -> InferenceGraph:
         name="decode",
     )
     pixels = tf.placeholder_with_default(decoded, [None, None, None, 3], "pixels")
-    with tf.name_scope("view"):
-        view = transformed(Batch(resize_pictures(pixels, classifier.size)), classifier.view)
-        rounded = tf.saturate_cast(view.pixels, tf.uint8)
-    pictures = tf.identity(rounded, "pictures")
+    pictures = tf.identity(viewed(resize_pictures(pixels, classifier.size), classifier.view), "pictures")
 
     parameters = Parameters()
     with tf.name_scope("model"):
@@ -74,14 +71,14 @@ def inference_graph(classifier: Classifier) -> InferenceGraph:
         embedding=tf.reshape(forward.embedding, [-1, forward.embedding.shape[1:].num_elements()]),
         picture=pictures,
         activation_map=_activation_map(forward),
-        weights=parameters.variables("new"),
+        weights=parameters.variables(),
     )
 
 
 def _activation_map(forward: Forward) -> Tensor:
     """Grad-CAM (Selvaraju et al., 2016) for the best class, from 0 to 1. It suits any head."""
     with tf.name_scope("activation_map"):
-        (slopes,) = tf.gradients(tf.reduce_max(forward.logits, 1), forward.features)
+        (slopes,) = tf.gradients(tf.reduce_max(forward.logits, 1), forward.evidence)
         channel_weights = tf.reduce_mean(slopes, [1, 2], keepdims=True)
-        evidence = tf.nn.relu(tf.reduce_sum(forward.features * channel_weights, 3))
+        evidence = tf.nn.relu(tf.reduce_sum(forward.evidence * channel_weights, 3))
         return tf.div_no_nan(evidence, tf.reduce_max(evidence, [1, 2], keepdims=True))

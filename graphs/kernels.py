@@ -32,6 +32,12 @@ def max_pool(images: Tensor, window: int, stride: int, padding: int) -> Tensor:
     return tf.nn.max_pool(padded, window, stride, "VALID")
 
 
+def standardize(values: Tensor, epsilon: float) -> Tensor:
+    """Zero mean and unit variance along the last axis."""
+    centred = values - tf.reduce_mean(values, -1, keepdims=True)
+    return centred * tf.rsqrt(tf.reduce_mean(tf.square(centred), -1, keepdims=True) + epsilon)
+
+
 def lrn(images: Tensor, radius: int, alpha: float, beta: float) -> Tensor:
     # The op has no bfloat16 kernel.
     return tf.cast(tf.nn.lrn(tf.cast(images, tf.float32), radius, 1.0, alpha, beta), images.dtype)

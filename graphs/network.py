@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from graphs import kernels
 from graphs.lazy import Tensor, Variable, tf
-from graphs.parameters import Parameters, Start
+from graphs.parameters import Kind, Parameters, Start
 from graphs.randomness import Randomness
 
 
@@ -34,11 +35,13 @@ class Network:
         classes: int,
         speedups: Speedups = PLAIN,
         random: Randomness | None = None,
+        dtype: Any = None,
     ) -> None:
         self.parameters = parameters
         self.classes = classes
         self.speedups = speedups
         self.random = random
+        self.dtype = dtype or images.dtype  # of the products, where layers mix precisions
         self.layers: dict[str, Layer] = {}
         self.auxiliary_logits: list[tuple[Layer, float]] = []  # each with its weight in the loss
         self.add("data", "input", images)
@@ -69,8 +72,23 @@ class Network:
 
     def get_params(self, name: str) -> tuple[Variable, Variable]:
         """The weights and the biases of the layer `name`."""
-        variables = self.parameters.layers[self.feed(name).name]
-        return variables.weights, variables.biases
+        declared = self.parameters.by_path
+        if not {f"{name}/weights", f"{name}/biases"} <= declared.keys():
+            raise ValueError(f"the network has no layer named {name} that has weights and biases")
+        return declared[f"{name}/weights"].variable, declared[f"{name}/biases"].variable
+
+    def parameter(
+        self,
+        path: str,
+        shape: list[int],
+        kind: Kind,
+        dtype: Any = "float32",
+        start: Start = "pretrained",
+        fill: float = 0.0,
+    ) -> Tensor:
+        """The value of `<layer>/<part>`. Without weights a bias, scale or statistic starts at `fill`."""
+        declared = self.parameters.declare(path, shape, kind, start, fill)
+        return self.parameters.value(declared, tf.as_dtype(dtype))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +122,7 @@ class Layer:
     ) -> Layer:
         if self.shape[-1] % groups or channels % groups:
             raise ValueError(f"{name}: {groups} groups do not divide its input and output channels")
-        weights, biases = self._values(name, [window, window, self.shape[-1] // groups, channels], start)
+        weights, biases = self.kernel(name, [window, window, self.shape[-1] // groups, channels], start)
         with tf.name_scope(name):
             product = kernels.convolve(self.output, weights, stride, groups)
             return self.net.add(name, "conv", _activate(product, biases, relu))
@@ -113,7 +131,7 @@ class Layer:
         """A 1x1 convolution for each name. Merged into one, they read this layer only once."""
         if not self.net.speedups.merge_convolutions:
             return [self.conv(1, width, name) for name, width in channels.items()]
-        values = [self._values(name, [1, 1, self.shape[-1], width]) for name, width in channels.items()]
+        values = [self.kernel(name, [1, 1, self.shape[-1], width]) for name, width in channels.items()]
         with tf.name_scope(scope):
             weights, biases = (tf.concat(list(parts), -1) for parts in zip(*values, strict=True))
             merged = _activate(kernels.convolve(self.output, weights), biases, relu=True)
@@ -122,7 +140,7 @@ class Layer:
 
     def fc(self, width: int, name: str, *, relu: bool = True, start: Start = "pretrained") -> Layer:
         inputs = math.prod(self.shape)
-        weights, biases = self._values(name, [inputs, width], start)
+        weights, biases = self.kernel(name, [inputs, width], start)
         with tf.name_scope(name):
             product = tf.matmul(tf.reshape(self.output, [-1, inputs]), weights)
             return self.net.add(name, "fc", _activate(product, biases, relu))
@@ -151,12 +169,14 @@ class Layer:
         with tf.name_scope(name):
             return self.net.add(name, "avg_pool", tf.reduce_mean(tf.cast(self.output, tf.float32), [1, 2]))
 
+    def pooled(self, name: str) -> Layer:
+        """One vector for the whole map. A trunk may have its own way to that; see `graphs.trunk`."""
+        return self.global_pool(name)
+
     def layer_norm(self, name: str) -> Layer:
         """Zero mean and unit variance over the channels, without parameters."""
         with tf.name_scope(name):
-            centred = self.output - tf.reduce_mean(self.output, -1, keepdims=True)
-            variance = tf.reduce_mean(tf.square(centred), -1, keepdims=True)
-            return self.net.add(name, "layer_norm", centred * tf.rsqrt(variance + 1e-5))
+            return self.net.add(name, "layer_norm", kernels.standardize(self.output, 1e-5))
 
     def dropout(self, rate: float, name: str) -> Layer:
         """Zero a share `rate` of the values, in training only."""
@@ -171,10 +191,10 @@ class Layer:
         with tf.name_scope(name):
             return self.net.add(name, "softmax", tf.nn.softmax(tf.cast(self.output, tf.float32)))
 
-    def _values(self, name: str, shape: list[int], start: Start = "pretrained") -> tuple[Tensor, Tensor]:
-        parameters, dtype = self.net.parameters, self.output.dtype
-        variables = parameters.declare(name, shape, start)
-        return parameters.value(variables.weights, dtype), parameters.value(variables.biases, dtype)
+    def kernel(self, name: str, shape: list[int], start: Start = "pretrained") -> tuple[Tensor, Tensor]:
+        """Weights of `shape` and their biases, in this layer's precision, for a layer `name` to come."""
+        weights = self.net.parameter(f"{name}/weights", shape, "kernel", self.output.dtype, start)
+        return weights, self.net.parameter(f"{name}/biases", shape[-1:], "bias", self.output.dtype, start)
 
 
 def _activate(product: Tensor, biases: Tensor, relu: bool) -> Tensor:

@@ -2,13 +2,17 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
 from graphs.lazy import Operation, Tensor, Variable, tf
+from graphs.parameters import Kind, he_deviation
 from graphs.registry import OPTIMIZERS, SCHEDULES
 from graphs.schedules import Constant, Schedule
 from graphs.settings import Amount, BelowOne, Count
+
+Rule = Callable[[Variable, Tensor, Tensor, Tensor], Operation]
 
 _NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 _LARGEST_START = 1.2  # singular values past 1.26 would grow without end
@@ -24,6 +28,10 @@ class Optimizer(ABC):
     @abstractmethod
     def update(self, variable: Variable, gradient: Tensor, rate: Tensor, step: Tensor) -> Operation:
         """The op that changes `variable` in step number `step`: float32, counted from 1."""
+
+    def rule(self, kind: Kind) -> Rule:
+        """What changes the parameters of `kind`. Override it to treat some kinds otherwise."""
+        return self.update
 
 
 def slot(variable: Variable, name: str, first_value: Tensor | None = None) -> Variable:
@@ -83,15 +91,18 @@ class Muon(Adam):
     relative_gain: Amount = 10.0
     newton_schulz_steps: Count = 3
 
+    def rule(self, kind: Kind) -> Rule:
+        return self.update if kind == "kernel" else super().update
+
     def update(self, variable: Variable, gradient: Tensor, rate: Tensor, step: Tensor) -> Operation:
-        if variable.shape.rank == 1:
-            return super().update(variable, gradient, rate, step)
         scale = slot(variable, "scale", tf.sqrt(tf.reduce_mean(tf.square(variable)))).read_value()
         if variable.shape.rank == 2:
             # Too large to orthogonalise. A layer that starts at zero has no scale to be relative to.
             relative_rate = tf.where(scale > 0, rate * self.relative_gain * scale, rate)
             return super().update(variable, gradient, relative_rate, step)
 
+        # One that starts at zero moves as a new, random one would.
+        scale = tf.where(scale > 0, scale, he_deviation(variable.shape))
         velocity = slot(variable, "velocity")
         ahead = velocity.read_value() * self.momentum + gradient
         nesterov = tf.reshape(ahead * self.momentum + gradient, [-1, variable.shape[-1]])

@@ -20,14 +20,18 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--name", help="the served name (default: the configuration's model_name)")
     parser.add_argument("--data", type=Path, metavar="DIR", help="where the run's data now lives")
     speed = parser.add_mutually_exclusive_group()
-    speed.add_argument("--int8", action="store_true", help="quantise the OpenVINO form, on training images")
+    speed.add_argument(
+        "--int8",
+        action=argparse.BooleanOptionalAction,
+        help="try the OpenVINO form in int8 (default: yes, unless the run's int8 setting is false)",
+    )
     speed.add_argument("--no-accelerate", action="store_true", help="write only the standard SavedModel")
     parser.add_argument(
         "--check-images",
         type=between(1),
         default=2000,
         metavar="N",
-        help="the most held-out images to measure the OpenVINO form on (default: %(default)s)",
+        help="the most test images to measure the OpenVINO form on (default: %(default)s)",
     )
     return parser.parse_args()
 
@@ -35,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     arguments = parse_arguments()
     if arguments.int8 and not all(map(importlib.util.find_spec, ("openvino", "nncf"))):
-        raise UserError("--int8 needs OpenVINO and NNCF; install towerline with its int8 extra")
+        raise UserError("--int8 needs OpenVINO and NNCF; neither is made for this kind of CPU")
     if arguments.data and not arguments.data.is_dir():
         raise UserError(f"--data: {arguments.data} is not a folder")
     if arguments.run_dir.is_dir() and not (arguments.run_dir / RESULT_FILE).exists():
@@ -48,7 +52,12 @@ def main() -> None:
             f"{name!r} cannot be part of a URL; give a --name of letters, digits, '_', '.' and '-'"
         )
     if run.result is None:
-        print(f"The run is unfinished: exporting {run.checkpoint.name}, untested and with a temperature of 1")
+        untested = f"untested and with a temperature of {run.temperature:.3g}"
+        print(f"The run is unfinished: exporting {run.checkpoint.name}, {untested}")
+    elif run.result.top1 is None:
+        print("This model's accuracy is not measured, as its run had no test images")
+    if run.result and run.result.calibration_images == 0:
+        print("This model's scores are not calibrated")
 
     load_tensorflow()
     from serve.exporting.publishing import export
@@ -58,7 +67,7 @@ def main() -> None:
         run,
         base_path,
         accelerate=not arguments.no_accelerate,
-        int8=arguments.int8,
+        int8=run.state.int8 if arguments.int8 is None else arguments.int8,
         check_images=arguments.check_images,
     )
     print(f"Exported {version}")

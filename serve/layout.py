@@ -7,21 +7,26 @@ from typing import Any
 
 from msgspec import Struct
 
+from train.contract.inference import LOGITS_TENSOR
+
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 PROVENANCE_FILE = "assets.extra/towerline.json"
 NETWORK_FILE = "assets.extra/openvino/network.xml"
+ANSWERS_FILE = "assets.extra/openvino/answers.npz"  # drawn pictures, with the form's outputs and float32's
 
 
 class Acceleration(Struct, frozen=True):
-    """The OpenVINO form of the network, and how it did on held-out images."""
+    """The OpenVINO form of the network, and how it did on test images."""
 
     int8: bool
     float_type: str  # OpenVINO's name for the type of all arithmetic that is not int8
     images: int
-    top1: float
-    float32_top1: float  # TensorFlow's, on the same images
-    agreement: float  # the share of the images to which both give the same class
+    top1: float | None = None  # None: there were no test images
+    float32_top1: float | None = None  # TensorFlow's, on the same images
+    agreement: float | None = None  # the share of the images to which both give the same class
     sha256: dict[str, str] = {}  # of each file in the network's folder
+    output: str = LOGITS_TENSOR  # the tensor of the SavedModel that the form computes
+    training_agreement: float | None = None
 
     @property
     def precision(self) -> str:
@@ -52,6 +57,6 @@ def network_checksums(version: Path) -> dict[str, str]:
     network = version / NETWORK_FILE
     return {
         path.name: hashlib.sha256(path.read_bytes()).hexdigest()
-        for path in (network, network.with_suffix(".bin"))
+        for path in (network, network.with_suffix(".bin"), version / ANSWERS_FILE)
         if path.exists()
     }

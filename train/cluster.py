@@ -53,15 +53,18 @@ class Cluster:
         if self.server:
             threading.Thread(target=self._watch, daemon=True).start()
 
-    def share(self, topic: str, value: Any) -> list[Any]:
-        """Every worker's `value`, by index. Each is posted in a variable on its worker's server."""
+    def share(self, topic: str, value: Any, patient: bool = False) -> list[Any]:
+        """Every worker's `value`, by index. Each is posted in a variable on its worker's server.
+
+        A `patient` worker waits for as long as the others are alive.
+        """
         if not self.server:
             return [value]
         self._note(self.index, topic, json.dumps(value))
         deadline = time.monotonic() + self._settings.join_seconds
         notes = {self.index: value}
         while missing := [peer for peer in self._membership.peers if peer not in notes]:
-            if time.monotonic() > deadline:
+            if time.monotonic() > deadline and not patient:
                 waited = f"{self._settings.join_seconds:g} s (join_seconds)"
                 raise UserError(f"no answer from {self._names(missing)} within {waited}")
             time.sleep(_POLL_SECONDS)

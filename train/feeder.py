@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from train.contract import training
-from train.contract.commands import UserError
+from train.contract import cpu, training
+from train.contract.commands import BrokenFileError
 from train.contract.manifest import Example, Manifest
-from train.contract.settings import RunSettings
+from train.overrides import RunConfig
 from train.program import Program, cause
 
 _BATCHES_AHEAD = 2
@@ -20,27 +20,22 @@ _PADDING_LABEL = -1
 Batch = Sequence[Example]
 
 
-class BrokenFileError(UserError):
-    def __init__(self, path: str, reason: str) -> None:
-        super().__init__(f"{path} {reason}; restore it and run the same command, or rebuild the graph")
-
-
 class Feeder:
     """Runs the reader threads, and stages this worker's share of each batch on the towers."""
 
     def __init__(
-        self, program: Program, manifest: Manifest, root: Path, settings: RunSettings, worker: int = 0
+        self, program: Program, manifest: Manifest, root: Path, config: RunConfig, worker: int = 0
     ) -> None:
         self._program = program
         self._root = root
         self._slots = range(worker * manifest.rows_per_worker, (worker + 1) * manifest.rows_per_worker)
         self._cache_keys: dict[tuple[object, ...], int] = {}
         picture_bytes = 3 * manifest.config["PIPELINE"]["size"] ** 2
-        self._cache_capacity = settings.cache_megabytes * 2**20 // picture_bytes
+        self._cache_capacity = config.cache_megabytes * 2**20 // picture_bytes
         self._room = threading.Semaphore(_BATCHES_AHEAD)
         self._reader_failure: Exception | None = None
         self._threads: list[threading.Thread] = []
-        for _ in range(settings.reader_threads or os.cpu_count() or 1):
+        for _ in range(config.settings.reader_threads or cpu.core_count()):
             self._start(self._read)
 
     def stream(self, batches: Sequence[Batch], cache: bool = True) -> Iterator[Batch]:

@@ -4,10 +4,9 @@ import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from train.contract import training
+from train.contract import cpu, training
 from train.contract.settings import RunSettings
 
 _FIRST_GPU_WITH_BFLOAT16 = (8, 0)  # compute capability
@@ -19,9 +18,17 @@ class Hardware:
     bfloat16: bool
     xla: bool
 
+    @property
+    def precision(self) -> str:
+        return "bfloat16" if self.bfloat16 else "float32"
+
+    @property
+    def has_gpu(self) -> bool:
+        return "gpu" in self.device(0)
+
     def describe(self, towers: int) -> str:
         mapping = ", ".join(f"tower_{index} on {self.device(index)}" for index in range(towers))
-        return f"{mapping}; {'bfloat16' if self.bfloat16 else 'float32'}{' with XLA' if self.xla else ''}"
+        return f"{mapping}; {self.precision}{' with XLA' if self.xla else ''}"
 
     def device(self, tower: int) -> str:
         return self.devices[tower % len(self.devices)]
@@ -35,7 +42,7 @@ def detect_hardware(settings: RunSettings) -> Hardware:
         details = map(tf.config.experimental.get_device_details, gpus)
         fast = all(each.get("compute_capability", (0, 0)) >= _FIRST_GPU_WITH_BFLOAT16 for each in details)
     else:
-        fast = _cpu_has_bfloat16()
+        fast = cpu.has_bfloat16()
     return Hardware(
         devices=[f"/gpu:{index}" for index in range(len(gpus))] or ["/cpu:0"],
         bfloat16=fast if settings.precision == "auto" else settings.precision == "bfloat16",
@@ -48,7 +55,7 @@ def keep_ops_on_one_thread(hardware: Hardware, towers: int) -> None:
 
     Call before the first session, which sizes the thread pool for the whole process.
     """
-    if "gpu" in hardware.device(0) or towers >= (os.cpu_count() or 1):
+    if hardware.has_gpu or towers >= cpu.core_count():
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 
 
@@ -95,11 +102,3 @@ def specialize(stored: Any, hardware: Hardware, task: str = "") -> Any:
         if node.op == "CollectiveReduceV2" and "gpu" in node.device:
             node.attr["communication_hint"].s = b"nccl"
     return meta_graph
-
-
-def _cpu_has_bfloat16() -> bool:
-    ceiling = os.environ.get("ONEDNN_MAX_CPU_ISA", "ALL").upper()
-    allowed = any(name in ceiling for name in ("ALL", "DEFAULT", "BF16", "FP16", "AMX", "AVX10"))
-    cpu = Path("/proc/cpuinfo")
-    has_instructions = cpu.exists() and "avx512_bf16" in cpu.read_text()
-    return has_instructions and allowed and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"

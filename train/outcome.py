@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from train.calibration import expected_calibration_error, fit_temperature
+from train.calibration import expected_calibration_error
 from train.contract import inference, training
 from train.contract.commands import command_line
-from train.contract.runs import RESULT_FILE, Result
+from train.contract.runs import RESULT_FILE, STATE_FILE, Result
 from train.feeder import epoch_batches
 from train.history import read_history
 from train.predictions import Predictions, predictions_csv
+from train.progress import log
 from train.report import Mistake, ReportData, render_report
 from train.run_folder import PREDICTIONS_FILE, REPORT_FILE, config_yaml, write_json
 from train.storage import write_atomically
@@ -30,26 +31,50 @@ class Outcome:
     def __str__(self) -> str:
         result = self.result
         others = "".join(f", {name} {value:.4f}" for name, value in result.metrics.items())
-        return f"Test: top-1 {result.top1:.2%}, top-5 {result.top5:.2%} on {result.images} images{others}"
+        lines = [
+            f"Test: top-1 {result.top1:.2%}, top-5 {result.top5:.2%} on {result.images} images{others}"
+            if result.images
+            else "Test: accuracy is not measured, as no image could be spared for it"
+        ]
+        if not result.calibration_images:
+            lines.append("Scores are not calibrated, as no image could be held out for that")
+        return "\n".join(lines)
 
 
-def assess(worker: Worker, checkpoint: str, steps: int, train_seconds: float) -> Outcome:
-    """Evaluate the weights that are loaded. All workers call this together."""
-    temperature = fit_temperature(worker.evaluate("valid"))
-    test = worker.evaluate("test")
-    worker.cluster.leave()
-    names = worker.program.outputs(training.METRICS)
-    values = worker.program.run(training.METRICS, *names, logits=test.logits, labels=test.labels)
-    metrics = dict(zip(names, map(float, values), strict=True))
-    metrics["calibration_error"] = expected_calibration_error(test, temperature)
+def assess(
+    worker: Worker, test: Predictions, temperature: float, calibration_images: int, checkpoint: str
+) -> Outcome:
+    top1 = top5 = None
+    metrics = {}
+    if test.examples:
+        top1, top5, names = test.top_k(1), test.top_k(5), worker.program.outputs(training.METRICS)
+        values = worker.program.run(training.METRICS, *names, logits=test.logits, labels=test.labels)
+        metrics = dict(zip(names, map(float, values), strict=True))
+        metrics["calibration_error"] = expected_calibration_error(test, temperature)
     images = len(test.examples)
-    result = Result(
-        test.top_k(1), test.top_k(5), images, steps, train_seconds, checkpoint, temperature, metrics
+    return Outcome(
+        Result(top1, top5, images, 0, 0.0, checkpoint, temperature, metrics, calibration_images), test
     )
-    return Outcome(result, test)
 
 
-def write_outcome(worker: Worker, outcome: Outcome, folder: Path) -> None:
+def finish_run(worker: Worker, outcome: Outcome, folder: Path) -> None:
+    _write_outcome(worker, outcome, folder)
+    print(outcome, flush=True)
+    _write_report(worker, outcome, folder)
+    print(f"Report: {folder / REPORT_FILE}\nNext: {command_line('serve.export', folder)}")
+
+
+def finish_test(worker: Worker, outcome: Outcome, folder: Path | None) -> None:
+    print(outcome)
+    if folder and worker.cluster.is_chief:
+        if (folder / STATE_FILE).exists():
+            log.info("%s belongs to its training run, and stays as it is", folder / RESULT_FILE)
+            return
+        folder.mkdir(parents=True, exist_ok=True)
+        _write_outcome(worker, outcome, folder)
+
+
+def _write_outcome(worker: Worker, outcome: Outcome, folder: Path) -> None:
     classes = worker.artifact.manifest.dataset.classes
     write_atomically(
         folder / PREDICTIONS_FILE, predictions_csv(outcome.test, classes, outcome.result.temperature)
@@ -57,7 +82,7 @@ def write_outcome(worker: Worker, outcome: Outcome, folder: Path) -> None:
     write_json(folder / RESULT_FILE, outcome.result)
 
 
-def write_report(worker: Worker, outcome: Outcome, folder: Path) -> None:
+def _write_report(worker: Worker, outcome: Outcome, folder: Path) -> None:
     manifest = worker.artifact.manifest
     report = ReportData(
         manifest=manifest,
@@ -65,7 +90,7 @@ def write_report(worker: Worker, outcome: Outcome, folder: Path) -> None:
         test=outcome.test,
         history=read_history(folder),
         mistakes=_explained_mistakes(worker, outcome, folder / outcome.result.checkpoint),
-        augmented=_augmented_sample(worker),
+        augmented=np.empty(0, np.uint8) if manifest.fit else _augmented_sample(worker),
         config_yaml=config_yaml(worker.config),
         commands=[
             worker.artifact.build_command(),
@@ -77,18 +102,12 @@ def write_report(worker: Worker, outcome: Outcome, folder: Path) -> None:
 
 def _explained_mistakes(worker: Worker, outcome: Outcome, checkpoint: Path) -> list[Mistake]:
     indices = outcome.test.confident_mistakes(_MISTAKES_SHOWN, outcome.result.temperature)
-    if not indices:
-        return []
-    signatures = worker.artifact.inference_graph.signature_def
-    outputs, pixels = signatures[inference.EXPLAIN].outputs, signatures[inference.PIXELS].inputs["pixels"]
+    maps = worker.artifact.inference_graph.signature_def[inference.EXPLAIN].outputs["activation_map"].name
     mistakes = []
-    with inference.open_inference(worker.artifact, checkpoint, outcome.result.temperature) as session:
-        for index in indices:
-            # From the training graph's decoder, which knows the example's box.
-            decoded = worker.feeder.picture(outcome.test.examples[index])
-            fetches = [outputs["picture"].name, outputs["activation_map"].name]
-            (picture,), (activation_map,) = session.run(fetches, {pixels.name: decoded[None]})
-            mistakes.append(Mistake(index, picture, activation_map))
+    for index in indices:
+        picture = worker.picture(outcome.test.examples[index], checkpoint)
+        (activation_map,) = worker.inference(checkpoint).run(maps, {inference.PICTURES_TENSOR: picture[None]})
+        mistakes.append(Mistake(index, picture, activation_map))
     return mistakes
 
 

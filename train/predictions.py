@@ -14,6 +14,7 @@ from train.contract.manifest import Example
 Floats = NDArray[np.floating]
 Integers = NDArray[np.intp]
 
+_LEAST_PROBABILITY = 1e-6  # so that one wrong label cannot outweigh all the right ones
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -48,6 +49,11 @@ class Predictions:
     def confidence(self, temperature: float) -> Floats:
         """The top score of each example."""
         return 1 / self._relative_weights(temperature).sum(axis=1, dtype=np.float64)
+
+    def log_losses(self, temperature: float) -> Floats:
+        """The surprise at each example's label."""
+        own = np.take_along_axis(self.probabilities(temperature), self.labels[:, None], axis=1)[:, 0]
+        return -np.log(own.astype(np.float64) + _LEAST_PROBABILITY)
 
     def confident_mistakes(self, count: int, temperature: float = 1.0) -> list[int]:
         """The indices of up to `count` wrong answers, most confident first."""

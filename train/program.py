@@ -1,10 +1,9 @@
 """A training graph in a session, addressed by the names in its signatures."""
 
-import os
 from pathlib import Path
 from typing import Any
 
-from train.contract import training
+from train.contract import cpu, training
 from train.contract.artifact import Artifact
 from train.contract.checkpoint_paths import restorable
 from train.contract.commands import UserError
@@ -16,6 +15,7 @@ class Program:
         """With a `tf.distribute.Server`, the graph runs there, on the devices of `task`."""
         import tensorflow.compat.v1 as tf
 
+        self.hardware = hardware
         self.meta_graph = specialize(artifact.training_graph, hardware, task)
         with tf.Graph().as_default() as graph:
             tf.import_graph_def(self.meta_graph.graph_def, name="")
@@ -75,7 +75,7 @@ def session_options(task: str = "") -> Any:
 
     options = tf.ConfigProto(allow_soft_placement=True)
     # Many ops are too small to split over the cores, and the readers need threads of their own.
-    options.inter_op_parallelism_threads = 2 * (os.cpu_count() or 1)
+    options.inter_op_parallelism_threads = 2 * cpu.core_count()
     options.gpu_options.allow_growth = True
     if task:
         options.device_filters.append(task)

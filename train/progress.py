@@ -3,11 +3,14 @@
 import logging
 import sys
 import time
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 from train.history import HistoryRow
+
+Item = TypeVar("Item")
 
 log = logging.getLogger("towerline")
 
@@ -34,6 +37,21 @@ def bar(title: str, total: int, done: int = 0) -> Any:
         disable=None if log.isEnabledFor(logging.INFO) else True,
         bar_format="{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}",
     )
+
+
+def tracked(vectors: Iterator[Item], title: str, total: int, interval: int) -> Iterator[Item]:
+    """`vectors`, under a bar or with a line after each `interval` of them."""
+    began = time.monotonic()
+    with bar(title, total) as progress:
+        for done, vector in enumerate(vectors, start=1):
+            yield vector
+            progress.update()
+            if done % interval == 0 or done == total:
+                rate = done / (time.monotonic() - began)
+                progress.set_postfix_str(f"{rate:.0f} images/s")
+                if progress.disable:
+                    left = tqdm.format_interval((total - done) / rate)
+                    log.info("%s %d/%d, %.0f images/s, %s left", title, done, total, rate, left)
 
 
 class Meter:

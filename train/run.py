@@ -7,6 +7,7 @@ from pathlib import Path
 from train.allocator import reuse_freed_memory
 from train.contract.artifact import Artifact
 from train.contract.commands import UserError, load_tensorflow, run_command
+from train.contract.settings import without_effect
 from train.hardware import has_nvidia_driver
 from train.identity import locate_data
 from train.membership import read_membership
@@ -20,7 +21,11 @@ def main() -> None:
     config = run_config(artifact, arguments.override)
     if arguments.test and not arguments.weights:
         raise UserError("--test needs --weights CHECKPOINT, or --weights RUN_DIR")
-    if arguments.weights and config.settings.resume_epoch and not arguments.test:
+    if arguments.test and not artifact.manifest.dataset.splits["test"]:
+        raise UserError(f"--test: {arguments.graph} has no test images")
+    if arguments.validate and artifact.manifest.fit:
+        raise without_effect("--validate", "frozen")
+    if arguments.weights and config.resolved.get("resume_epoch") and not arguments.test:
         raise UserError("--weights starts at epoch 1, so it cannot be combined with resume_epoch")
     if arguments.validate and not artifact.manifest.dataset.splits["valid"]:
         raise UserError("--validate needs validation images; rebuild with a larger DATASET.valid_fraction")
@@ -33,19 +38,22 @@ def main() -> None:
     load_tensorflow()
     from train import jobs
     from train.checkpoints import named_checkpoint
+    from train.frozen import jobs as frozen_jobs
     from train.progress import log, start_logging
     from train.run_folder import config_yaml
+    from train.startup import Job
 
     start_logging(config.settings.log_level)
     log.debug("%s", config_yaml(config))
     weights = named_checkpoint(arguments.weights, artifact) if arguments.weights else None
-    job = jobs.Job(
+    job = Job(
         artifact, config, membership, data_root, arguments.run_dir, weights, arguments.validate, started
     )
+    stage = frozen_jobs if artifact.manifest.fit else jobs
     if arguments.test and weights:
-        jobs.test(job, weights)
+        stage.test(job, weights)
     else:
-        jobs.train(job)
+        stage.train(job)
 
 
 def _parser() -> argparse.ArgumentParser:

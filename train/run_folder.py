@@ -22,7 +22,7 @@ _DEFAULT_PARENT = Path("runs")
 
 
 class RunFolder:
-    def __init__(self, path: Path, identity: dict[str, str], config: RunConfig) -> None:
+    def __init__(self, path: Path, identity: dict[str, str], model_name: str, keep_checkpoints: int) -> None:
         _refuse_foreign(path, identity)
         path.mkdir(parents=True, exist_ok=True)
         # The system releases this lock when the process ends, however it ends.
@@ -34,12 +34,14 @@ class RunFolder:
         _refuse_foreign(path, identity)
         self.path = path
         self.state = read_state(path) if (path / STATE_FILE).exists() else RunState(identity, data_root="")
-        self.checkpoints = Checkpoints(path, config.model_name, config.settings.keep_checkpoints)
+        self.checkpoints = Checkpoints(path, model_name, keep_checkpoints)
 
     def record_inputs(self, artifact: Artifact, config: RunConfig, data_root: Path) -> None:
         """Keep a copy of the graph, so that the run outlives a rebuild."""
         self.state.data_root = str(data_root)
         self.state.learning_rates = config.learning_rates
+        self.state.int8 = config.settings.int8
+        self.state.store_megabytes = config.resolved.get("store_megabytes", 0)
         self.save_state()
         write_atomically(self.path / GRAPH_FILE, artifact.contents)
         write_atomically(self.path / CONFIG_FILE, config_yaml(config))

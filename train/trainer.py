@@ -5,8 +5,8 @@ import time
 from contextlib import closing
 
 from train.contract import training
-from train.contract.commands import UserError
-from train.feeder import BrokenFileError, epoch_batches
+from train.contract.commands import BrokenFileError, UserError
+from train.feeder import epoch_batches
 from train.history import History
 from train.progress import Meter, log
 from train.run_folder import RunFolder
@@ -20,7 +20,7 @@ class Trainer:
         self._worker = worker
         self._folder = folder
         self._validate = validate
-        self._settings = worker.config.settings
+        self._settings = worker.config.learning
         self._examples = worker.artifact.manifest.dataset.splits["train"]
         self._epoch_steps = math.ceil(len(self._examples) / worker.config.batch_size)
         self._total_steps = self._epoch_steps * self._settings.epochs

@@ -3,18 +3,20 @@
 import signal
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from train.cluster import Cluster
-from train.contract import training
+from train.contract import inference, training
 from train.contract.artifact import Artifact
-from train.contract.manifest import Split
+from train.contract.manifest import Example, Split
 from train.feeder import Feeder, batched
 from train.overrides import RunConfig
 from train.predictions import Predictions
 from train.program import Program
 from train.progress import bar
+from train.vectors import int8
 
 
 class Stopped(BaseException):
@@ -46,6 +48,32 @@ class Worker:
     feeder: Feeder
     cluster: Cluster
     stop: StopSignal = field(default_factory=StopSignal)
+    _sessions: dict[Path, Any] = field(default_factory=dict)
+
+    @property
+    def may_use_int8(self) -> bool:
+        """Not beside other workers, whose CPUs may compute it otherwise."""
+        settings = self.config.settings
+        wanted = settings.precision == "auto" if settings.int8 is None else settings.int8
+        alone_on_cpu = self.artifact.manifest.workers == 1 and not self.program.hardware.has_gpu
+        return wanted and alone_on_cpu and int8.is_possible()
+
+    def inference(self, checkpoint: Path) -> Any:
+        """A session on the graph that will be exported, with `checkpoint`'s weights and no temperature."""
+        if checkpoint not in self._sessions:
+            self._sessions[checkpoint] = inference.open_inference(self.artifact, checkpoint, temperature=1.0)
+        return self._sessions[checkpoint]
+
+    def picture(self, example: Example, checkpoint: Path) -> Any:
+        """As the network sees it. It comes from the training graph's decoder, which knows the box."""
+        pixels = self.artifact.inference_graph.signature_def[inference.PIXELS].inputs["pixels"].name
+        decoded = self.feeder.picture(example)[None]
+        return self.inference(checkpoint).run(inference.PICTURES_TENSOR, {pixels: decoded})[0]
+
+    def close(self) -> None:
+        self.feeder.close()
+        for session in (self.program, *self._sessions.values()):
+            session.close()
 
     def evaluate(self, split: Split) -> Predictions:
         """The logits of every image in `split`. All workers call this together."""

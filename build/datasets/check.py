@@ -1,7 +1,6 @@
 """Reads, hashes and decodes every image, with the ops that training uses."""
 
 import hashlib
-import os
 import stat
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +9,8 @@ from pathlib import Path
 
 from build.datasets.listing import Entry, printable
 from graphs.lazy import tf
-from train.contract.manifest import Box
+from train.contract.cpu import core_count
+from train.contract.manifest import SKETCH_SIDE, Box
 
 MAX_FILE_BYTES = 2**30
 MAX_THREADS = 16  # each may hold a large photo, decoded
@@ -26,6 +26,7 @@ class Checked:
     mask: int
     size: int
     digest: bytes
+    sketch: bytes = b""
 
 
 class _UnusableError(Exception):
@@ -42,9 +43,12 @@ def check_images(root: Path, entries: list[Entry], crop_to_box: bool) -> tuple[l
         contents = tf.placeholder(tf.string, [])
         box = tf.placeholder(tf.float32, [4]) if crop_to_box else None
         mask = image_format(contents)
-        with tf.control_dependencies([decode_picture(contents, mask, PICTURE_SIZE, box)]):
+        picture = tf.cast(decode_picture(contents, mask, PICTURE_SIZE, box), tf.float32)
+        cell = PICTURE_SIZE // SKETCH_SIDE
+        sketch = tf.reduce_mean(tf.reshape(picture, [SKETCH_SIDE, cell, SKETCH_SIDE, 3 * cell]), [1, 3])
+        with tf.control_dependencies([picture]):
             touches = box_touches_image(contents, mask, box) if crop_to_box else tf.constant(True)
-            findings = tf.identity(mask), touches
+            findings = tf.identity(mask), touches, tf.cast(sketch + 0.5, tf.uint8)
     # With -1, ops run on the calling thread: handing each to a pool costs more than a small image does.
     config = tf.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=-1)
     with tf.Session(graph=graph, config=config) as session:
@@ -53,16 +57,16 @@ def check_images(root: Path, entries: list[Entry], crop_to_box: bool) -> tuple[l
         def check(entry: Entry) -> Checked | str:
             try:
                 data = _read(root, entry.path)
-                image_mask, in_view = decode(data, _usable_box(entry.box)) if crop_to_box else decode(data)
+                image_mask, in_view, greys = decode(data, *([_usable_box(entry.box)] if crop_to_box else []))
             except _UnusableError as error:
                 return f"{entry.place}: {error}"
             except tf.errors.OpError as error:
                 return f"{entry.place}: {failure_reason(error.message)}"
             if not in_view:
                 return f"{entry.place}: its box lies outside the image; was the image resized?"
-            return Checked(entry, int(image_mask), len(data), hashlib.sha256(data).digest())
+            return Checked(entry, int(image_mask), len(data), hashlib.sha256(data).digest(), greys.tobytes())
 
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS))
+        pool = ThreadPoolExecutor(min(core_count(), MAX_THREADS))
         try:
             progress = tqdm(
                 pool.map(check, entries), "Checking", len(entries), False, unit="image", disable=None

@@ -46,7 +46,9 @@ def prepare_dataset(listing: Listing, options: DataOptions) -> Dataset:
     for split in SPLITS:
         for image in splits[split]:
             label, box = index[image.entry.label], image.entry.box if options.crop_to_box else None
-            examples[split].append(Example(image.entry.path, label, image.mask, image.size, box))
+            examples[split].append(
+                Example(image.entry.path, label, image.mask, image.size, box, image.sketch)
+            )
             fingerprint.update(msgspec.json.encode([split, label, box, image.digest]))
     return Dataset(str(listing.root), listing.classes, examples, fingerprint.hexdigest())
 
@@ -106,7 +108,7 @@ def _complete(splits: Splits, options: DataOptions) -> None:
     if not splits["test"]:
         _carve_split(splits, "test", round(options.test_fraction * len(splits["train"])))
         if not splits["test"]:
-            raise UserError("no image can be spared for testing; some class needs two different images")
+            _say("no image can be spared for testing, so accuracy will not be measured")
     if not splits["valid"] and options.valid_fraction > 0:
         wanted = round(options.valid_fraction * len(splits["train"]))
         _carve_split(splits, "valid", min(wanted, MAX_CARVED_VALIDATION))
@@ -116,4 +118,5 @@ def _carve_split(splits: Splits, split: Split, wanted: int) -> None:
     # A copy of a test image must not become a validation image, on which checkpoints are selected.
     tested = {image.digest for image in splits["test"]}
     splits["train"], splits[split] = carve(splits["train"], max(wanted, 1), tested)
-    _say(f"carved the {split} split from the training images, by class: {count(len(splits[split]), 'image')}")
+    if carved := len(splits[split]):
+        _say(f"carved the {split} split from the training images, by class: {count(carved, 'image')}")

@@ -21,3 +21,6 @@ OPTIMIZER:
   relative_gain: 6
   newton_schulz_steps: 4
   weight_decay: 0.0005
+
+FROZEN:
+  int8: false

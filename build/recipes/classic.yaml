@@ -25,8 +25,3 @@ OPTIMIZER:
   learning_rate: 0.001
   new_learning_rate: 0.01
   schedule: {name: Staircase, steps: 25000, factor: 0.1}
-
-BY_BACKBONE:
-  VGG16:
-    MODEL:
-      head: {name: FullyConnectedHead}

@@ -2,7 +2,6 @@
 epochs: 5
 
 MODEL:
-  backbone: {name: GoogLeNet}
   head: {name: PooledHead}
   loss: {name: CrossEntropy, label_smoothing: 0.2}
 
@@ -26,8 +25,9 @@ OPTIMIZER:
 METRIC:
   - MeanClassAccuracy:
 
-BY_BACKBONE:
-  GoogLeNet:
-    MODEL: {frozen_before: inception_3a}
-  VGG16:
-    MODEL: {frozen_before: conv3_1}
+# With a frozen trunk, this stands in place of all the above.
+FROZEN:
+  DATASET: {name: Auto, batch_size: 32, valid_fraction: 0}
+  PIPELINE: {size: 224}
+  METRIC:
+    - MeanClassAccuracy:

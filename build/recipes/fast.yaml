@@ -7,6 +7,4 @@ PIPELINE:
       - RandomCrop: {min_area: 0.85}
       - RandomFlip:
 
-BY_BACKBONE:
-  VGG16:
-    MODEL: {frozen_before: conv4_1}
+FROZEN: {}

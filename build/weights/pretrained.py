@@ -1,11 +1,12 @@
 """A set of weights, whose tensors are read when they are asked for."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from graphs.weight_sets import Scaling, WeightSet
 from train.contract.commands import UserError
-from train.contract.manifest import PixelScaling
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -18,8 +19,11 @@ Readers: TypeAlias = dict[str, Callable[[], Array]]
 class Pretrained:
     # float32. `<layer>/weights` is HWIO, or [in, out] with `in` in height, width, channel order.
     tensors: Mapping[str, Array]
-    scaling: PixelScaling
+    scaling: Scaling
     origin: str  # for messages
+    weight_set: WeightSet | None = None  # None for a run folder
+    file: Path | None = None
+    unnamed: Sequence[str] = ()  # the file's other tensors
 
 
 class LazyTensors(Mapping[str, Array]):

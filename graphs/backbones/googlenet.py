@@ -5,6 +5,7 @@ from typing import ClassVar, NamedTuple
 
 from graphs.network import Layer
 from graphs.registry import BACKBONES
+from graphs.weight_sets import OWN_NAMES, Scaling, WeightSet, channels_last, layer_renames
 
 
 class InceptionWidths(NamedTuple):
@@ -31,6 +32,26 @@ POOL_AFTER = {"3b": "pool3_3x3_s2", "4e": "pool4_3x3_s2"}
 _AUXILIARY_AFTER = {"4a": "auxiliary1", "4d": "auxiliary2"}
 _AUXILIARY_LOSS_WEIGHT = 0.3
 
+BVLC_PIXELS = Scaling("BGR", (104.0, 117.0, 123.0), (1.0, 1.0, 1.0))
+ONNX_ZOO = WeightSet(
+    network="BVLC's GoogLeNet",
+    source="hf://onnxmodelzoo/googlenet-12/googlenet-12.onnx"
+    "#sha256=c99c507058eaf41de8723408fdda7db8325cb57f0a89f2ee07a716d6e963e14e",
+    licence="BVLC's, for unrestricted use",
+    marker=r".+/.+_w_0",
+    renames=[
+        *layer_renames(r"(loss\d/fc)", r"\1", ("_w_0", "_b_0"), channels_last(128, 4)),
+        *layer_renames(r"(loss\d/classifier)", r"\1", ("_w_0", "_b_0"), channels_last()),
+        *layer_renames("(.+)", r"\1", ("_w_0", "_b_0")),
+    ],
+    scaling=BVLC_PIXELS,
+    recipes={"default": {"MODEL": {"frozen_before": "inception_3a"}}},
+    instead="resnet18",
+)
+CAFFE_TENSORFLOW = WeightSet(
+    network=ONNX_ZOO.network, marker="conv1_7x7_s2/weights", renames=OWN_NAMES, scaling=BVLC_PIXELS
+)
+
 
 @BACKBONES.register
 @dataclass(frozen=True)
@@ -39,10 +60,7 @@ class GoogLeNet:
 
     auxiliary_heads: bool = False
 
-    default_weights: ClassVar[str] = (
-        "hf://onnxmodelzoo/googlenet-12/googlenet-12.onnx"
-        "#sha256=c99c507058eaf41de8723408fdda7db8325cb57f0a89f2ee07a716d6e963e14e"
-    )
+    weight_sets: ClassVar = (ONNX_ZOO, CAFFE_TENSORFLOW)
 
     def __call__(self, images: Layer) -> Layer:
         layer = (

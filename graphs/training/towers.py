@@ -32,7 +32,7 @@ class Tower:
     scope: str  # of the forward and backward pass, which XLA compiles as one cluster
     augmented: Batch
     totals: Tensor  # the summed loss and the number of right answers
-    gradients: dict[str, Tensor]  # by variable name; one that the loss does not depend on has none
+    gradients: dict[str, Tensor]  # by path; a parameter that the loss does not depend on has none
     evaluation_logits: Tensor
 
 
@@ -55,17 +55,10 @@ def tower(
             guesses = tf.one_hot(tf.argmax(forward.logits, 1), len(classifier.classes))
             totals = tf.stack([loss, tf.reduce_sum(guesses * batch.targets)])
         # By the global batch, so that the sum over towers and workers is the average.
-        gradients = _gradients(loss / method.batch_size, parameters)
+        gradients = parameters.gradients(loss / method.batch_size)
 
     # Always float32, so that evaluation gives the answers that the export will.
     with tf.name_scope("evaluate"):
         view = transformed(Batch(pictures.pixels), classifier.view)
         evaluation = classifier.forward(view, parameters, tf.float32, method.speedups)
     return Tower(forward.net, scope, batch, totals, gradients, evaluation.logits)
-
-
-def _gradients(loss: Tensor, parameters: Parameters) -> dict[str, Tensor]:
-    # Up to the shared reads and no further: all of a tower's backward pass stays on its own device.
-    values = parameters.learning_values()
-    found = zip(values, tf.gradients(loss, list(values.values())), strict=True)
-    return {name: gradient for name, gradient in found if gradient is not None}

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from graphs.lazy import Operation, Tensor, Variable, tf
+from graphs.lazy import Operation, Tensor, tf
 from graphs.optimizers import Optimizer
-from graphs.parameters import Parameters, Role
+from graphs.parameters import Parameter, Parameters, Role
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,11 @@ def update(
         step_number = steps_done + 1
         kept_share = 1 - optimizer.weight_decay * factor
 
-    def change(variable: Variable, rate: Tensor) -> Operation:
-        with tf.name_scope(f"update/{variable.op.name}/"):
-            moved = optimizer.update(variable, gradients[variable.op.name], rate, step_number)
-            if not optimizer.weight_decay or variable.shape.rank == 1:
+    def change(parameter: Parameter, rate: Tensor) -> Operation:
+        variable = parameter.variable
+        with tf.name_scope(f"update/{parameter.path}/"):
+            moved = optimizer.rule(parameter.kind)(variable, gradients[parameter.path], rate, step_number)
+            if not optimizer.weight_decay or parameter.kind != "kernel":
                 return moved
             with tf.control_dependencies([moved]):
                 return variable.assign(variable.read_value() * kept_share, read_value=False)
@@ -49,7 +50,7 @@ def update(
         with tf.name_scope(schedule_scope):
             peak_rate = tf.placeholder_with_default(learning_rate, [], f"{role}_peak_rate")
             rate = tf.multiply(peak_rate, factor, f"{role}_rate")
-        used = [variable for variable in parameters.variables(role) if variable.op.name in gradients]
+        used = [parameter for parameter in parameters.having(role) if parameter.path in gradients]
         return Group(peak_rate, rate, tf.group([change(each, rate) for each in used], name=f"train_{role}"))
 
     pretrained = group("pretrained", optimizer.learning_rate)

@@ -6,7 +6,7 @@ from typing import Any
 
 from tensorflow.python.framework import kernels, op_def_registry
 
-from serve.graph_walk import ancestors
+from train.contract.graph_walk import ancestors
 
 # Any op of TensorFlow's own is welcome if it is a pure function. Of the rest, only these are.
 _HARMLESS_STATEFUL = re.compile(

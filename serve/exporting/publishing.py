@@ -8,9 +8,10 @@ from pathlib import Path
 import msgspec
 import tensorflow.compat.v1 as tf
 
-from serve.exporting.acceleration import NotAccelerated, add_acceleration
+from serve.exporting.acceleration import add_acceleration
 from serve.exporting.deployment import write_deployment
 from serve.exporting.saved_model import write_saved_model, write_warmup
+from serve.exporting.trial import NotAccelerated
 from serve.exporting.verification import verify
 from serve.layout import PROVENANCE_FILE, Acceleration, Provenance, version_folders
 from train.contract.commands import UserError
@@ -18,9 +19,11 @@ from train.contract.inference import open_inference
 from train.contract.runs import StoredRun
 
 
-def export(run: StoredRun, base_path: Path, *, accelerate: bool, int8: bool, check_images: int) -> Path:
-    """Returns the new version's folder."""
-    temperature = run.result.temperature if run.result else 1.0
+def export(
+    run: StoredRun, base_path: Path, *, accelerate: bool, int8: bool | None, check_images: int
+) -> Path:
+    """Returns the new version's folder. `int8` None leaves it to the number of photos."""
+    temperature = run.temperature
     try:
         session = open_inference(run.artifact, run.checkpoint, temperature)
     except (tf.errors.OpError, ValueError) as error:
@@ -40,7 +43,7 @@ def export(run: StoredRun, base_path: Path, *, accelerate: bool, int8: bool, che
         acceleration = None
         try:
             if accelerate:
-                acceleration = add_acceleration(run, session, draft, int8=int8, limit=check_images)
+                acceleration = add_acceleration(run, session, draft, try_int8=int8, limit=check_images)
         except NotAccelerated as reason:
             print(f"TensorFlow will serve this version: {reason}")
         provenance = msgspec.json.encode(_provenance(run, temperature, acceleration))

@@ -11,10 +11,10 @@ from tensorflow.core.framework.variable_pb2 import VariableDef
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from serve.graph_walk import ancestors, node_name
 from serve.layout import WARMUP_FILE
 from serve.server.tensors import Array, fill_proto
 from train.contract import inference
+from train.contract.graph_walk import ancestors, node_name
 
 _GRAPH_FILE = "saved_model.pb"
 _IMAGE_FEATURE = "image/encoded"
@@ -22,6 +22,11 @@ _IMAGE_FEATURE = "image/encoded"
 
 def write_saved_model(session: Any, signatures: dict[str, Any], folder: Path) -> None:
     with session.graph.as_default():
+        # A layer that leads nowhere has variables too, which no server should have to load.
+        outputs = [tensor.name for signature in signatures.values() for tensor in signature.outputs.values()]
+        needed = ancestors(session.graph.as_graph_def(), outputs)
+        variables = tf.get_collection_ref(tf.GraphKeys.GLOBAL_VARIABLES)
+        variables[:] = [variable for variable in variables if variable.op.name in needed]
         builder = tf.saved_model.Builder(str(folder))
         builder.add_meta_graph_and_variables(
             session,
@@ -83,13 +88,18 @@ def write_warmup(signatures: dict[str, Any], name: str, folder: Path) -> None:
             records.write(entry.SerializeToString())
 
 
+def drawn_pictures(count: int, size: tuple[int, int]) -> Array:
+    """An export holds none of the user's own."""
+    blotches = np.random.default_rng(0).integers(256, size=(count, 6, 8, 3), dtype=np.uint8)
+    return np.stack([np.asarray(Image.fromarray(pixels).resize(size)) for pixels in blotches])
+
+
 def sample_input(signature: str, rows: int) -> Array:
-    """Drawn pictures, in the form that `signature` takes; an export holds none of the user's own."""
-    blotches = np.random.default_rng(0).integers(256, size=(rows, 6, 8, 3), dtype=np.uint8)
-    pictures = [Image.fromarray(pixels).resize((128, 96)) for pixels in blotches]
+    """Drawn pictures, in the form that `signature` takes."""
+    pictures = drawn_pictures(rows, (128, 96))
     if signature == inference.PIXELS:
-        return np.stack([np.asarray(picture) for picture in pictures])
-    files = [_jpeg(picture) for picture in pictures]
+        return pictures
+    files = [_jpeg(Image.fromarray(picture)) for picture in pictures]
     return np.array([_example(file) for file in files] if signature == inference.EXAMPLES else files, object)
 
 

@@ -9,7 +9,7 @@ from grpc import StatusCode
 from tensorflow_serving.config.model_server_config_pb2 import TENSORFLOW, ModelServerConfig
 
 from serve.server.config_files import read_message
-from serve.server.errors import ServingError, invalid, log
+from serve.server.errors import ServingError, UnknownModelError, invalid, log
 from serve.server.loading import Loader
 from serve.server.model import Model
 from train.contract.commands import UserError
@@ -34,8 +34,7 @@ class Catalogue:
         if not name:
             raise invalid("the request needs a model_spec with the model's name")
         if name not in self.models:
-            served = ", ".join(sorted(self.models)) or "none"
-            raise ServingError(StatusCode.NOT_FOUND, f"there is no model {name!r}; the models are: {served}")
+            raise UnknownModelError(name, sorted(self.models))
         return self.models[name]
 
     async def start(self) -> None:

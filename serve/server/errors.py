@@ -21,6 +21,13 @@ class ServingError(Exception):
         self.code = code
 
 
+class UnknownModelError(ServingError):
+    def __init__(self, name: str, served: list[str]) -> None:
+        names = ", ".join(served) or "none"
+        super().__init__(StatusCode.NOT_FOUND, f"there is no model {name!r}; the models are: {names}")
+        self.served = served
+
+
 def invalid(message: str) -> ServingError:
     return ServingError(StatusCode.INVALID_ARGUMENT, message)
 

@@ -13,13 +13,14 @@ from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_p
 from tensorflow_serving.apis.model_management_pb2 import ReloadConfigResponse
 
 from serve.server.catalogue import Catalogue
-from serve.server.errors import ServingError, as_serving_error
+from serve.server.errors import ServingError, UnknownModelError, as_serving_error
 from serve.server.service import Service
 from train.contract.commands import UserError
 
 _SHORT_NAMES = ("PredictionService", "ModelService")
 _SERVICES = tuple(f"tensorflow.serving.{name}" for name in _SHORT_NAMES)
 _HEALTH_SECONDS = 0.2
+_ONLY_MODEL = "towerline-only-model-bin"  # lets a client that was given no name find the model
 
 
 def _rpc(method: Callable[[Any, Any], Awaitable[Any]]) -> Callable[[Any, Any, Any], Awaitable[Any]]:
@@ -31,6 +32,8 @@ def _rpc(method: Callable[[Any, Any], Awaitable[Any]]) -> Callable[[Any, Any, An
             # Not `abort`, whose exception would hold the request in a reference cycle.
             context.set_code(error.code)
             context.set_details(str(error))
+            if isinstance(cause, UnknownModelError) and len(cause.served) == 1:
+                context.set_trailing_metadata([(_ONLY_MODEL, cause.served[0].encode())])
             return None
 
     return handler

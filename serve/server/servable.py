@@ -15,12 +15,13 @@ from grpc import StatusCode
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 
-from serve import accelerator
-from serve.graph_walk import ancestors, node_name
-from serve.layout import NETWORK_FILE, PROVENANCE_FILE, Provenance, network_checksums
+from serve.layout import PROVENANCE_FILE, Provenance
+from serve.server.acceleration import choose_runtime
 from serve.server.errors import ServingError, invalid
 from serve.server.tensors import Array, Arrays
+from train.acceleration.runtime import Network
 from train.contract.checkpoint_paths import restorable
+from train.contract.graph_walk import ancestors, node_name
 from train.contract.inference import LOGITS_TENSOR, PICTURES_TENSOR
 
 _CALLING_THREAD = -1  # as an inter-op thread pool
@@ -48,7 +49,10 @@ class Servable:
     def __init__(self, folder: Path, options: LoadOptions) -> None:
         self.folder = folder
         self.provenance = _read_provenance(folder)
-        self.network, self.runtime = _choose_runtime(folder, self.provenance, options)
+        form = self.provenance.acceleration if self.provenance and options.accelerate else None
+        threads = options.session_config.intra_op_parallelism_threads
+        self.network, self.runtime = choose_runtime(folder, form, threads)
+        self._network_output = form.output if form else LOGITS_TENSOR
         config = copy.copy(options.session_config)
         if self.network:
             # The cores already have a picture each; sharing out its resizing as well only adds wake-ups.
@@ -64,7 +68,9 @@ class Servable:
             raise
         # Copies, which do not keep the whole MetaGraph alive.
         self.signatures = {name: copy.copy(signature) for name, signature in meta_graph.signature_def.items()}
-        self._accelerated_signatures = _needing_only_logits(meta_graph) if self.network else set()
+        self._accelerated_signatures = (
+            _needing_only(meta_graph, self._network_output) if self.network else set()
+        )
 
     def run(self, task: Task) -> Arrays:
         signature = self.signatures[task.signature]
@@ -92,7 +98,7 @@ class Servable:
 
     def _run_around(
         self,
-        network: accelerator.Network,
+        network: Network,
         feeds: tuple[str, ...],
         fetches: tuple[str, ...],
         inputs: list[Array],
@@ -101,8 +107,8 @@ class Servable:
         self._busy_threads.add(threading.get_ident())
         try:
             (pictures,) = self._subgraph(feeds, (PICTURES_TENSOR,), inline=True)(*inputs)
-            logits = [network.logits(picture, alone=len(self._busy_threads) == 1) for picture in pictures]
-            return self._subgraph((LOGITS_TENSOR,), fetches, inline=True)(np.stack(logits))
+            outputs = [network.run(picture, alone=len(self._busy_threads) == 1) for picture in pictures]
+            return self._subgraph((self._network_output,), fetches, inline=True)(np.stack(outputs))
         finally:
             self._busy_threads.remove(threading.get_ident())
 
@@ -133,30 +139,12 @@ class Servable:
         return meta_graph
 
 
-def _choose_runtime(
-    folder: Path, provenance: Provenance | None, options: LoadOptions
-) -> tuple[accelerator.Network | None, str]:
-    """The network on OpenVINO, if it is to run there, and the choice in words."""
-    form = provenance.acceleration if provenance and options.accelerate else None
-    if not form:
-        return None, "TensorFlow"
-    if tf.config.list_physical_devices("GPU"):
-        return None, "TensorFlow, on the GPU"
-    if not accelerator.is_installed():
-        return None, "TensorFlow, as OpenVINO is not installed"
-    if not accelerator.supports(form.float_type):
-        return None, f"TensorFlow, as the export measured {form.float_type}, which this CPU lacks"
-    if network_checksums(folder) != form.sha256:
-        raise ServingError(StatusCode.DATA_LOSS, f"{Path(NETWORK_FILE).parent} is incomplete or damaged")
-    threads = options.session_config.intra_op_parallelism_threads
-    return accelerator.Network(folder / NETWORK_FILE, form.float_type, threads), f"OpenVINO {form.precision}"
-
-
-def _needing_only_logits(meta_graph: Any) -> set[str]:
+def _needing_only(meta_graph: Any, tensor: str) -> set[str]:
+    """The signatures that use the pictures only through `tensor`."""
     names = set()
     for name, signature in meta_graph.signature_def.items():
         outputs = [output.name for output in signature.outputs.values()]
-        if node_name(PICTURES_TENSOR) not in ancestors(meta_graph.graph_def, outputs, fed=[LOGITS_TENSOR]):
+        if node_name(PICTURES_TENSOR) not in ancestors(meta_graph.graph_def, outputs, fed=[tensor]):
             names.add(name)
     return names
 

@@ -23,7 +23,6 @@ from serve.exporting import acceleration
 from serve.exporting.publishing import export
 from serve.exporting.saved_model import read_saved_model, sample_input
 from serve.exporting.verification import verify
-from serve.graph_walk import node_name
 from serve.layout import NETWORK_FILE, PROVENANCE_FILE, Acceleration
 from serve.server.config_files import read_batching, read_message
 from serve.server.errors import ServingError
@@ -33,6 +32,7 @@ from tests.serve.harness import fails_with, running_server
 from tests.serve.models import config_list, model_config
 from train.contract import inference
 from train.contract.commands import UserError
+from train.contract.graph_walk import node_name
 from train.contract.runs import read_run
 
 needs_openvino = pytest.mark.skipif(not accelerator.is_installed(), reason="needs OpenVINO")

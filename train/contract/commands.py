@@ -17,6 +17,11 @@ class UserError(Exception):
     """A fault that the user can mend. The message names the place, the cause and the way out."""
 
 
+class BrokenFileError(UserError):
+    def __init__(self, path: str, reason: str) -> None:
+        super().__init__(f"{path} {reason}; restore it and run the same command, or rebuild the graph")
+
+
 def run_command(main: Callable[[], int | None]) -> NoReturn:
     """Run a command's `main` and exit with its status. Call it before TensorFlow is imported."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -1,10 +1,12 @@
 """The inference graph, which becomes the export: its names, and how to load it with trained weights."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from train.contract.artifact import Artifact
 from train.contract.checkpoint_paths import restorable
+from train.contract.commands import UserError
 
 DEFAULT = "serving_default"  # image_bytes -> probabilities, and the best five classes and scores
 PIXELS = "pixels"  # pixels: uint8 RGB [batch, height, width, 3] -> as DEFAULT
@@ -16,6 +18,7 @@ EMBEDDING = "embedding"  # image_bytes -> embedding
 # The network lies between these two tensors in every signature, so another runtime can stand in for it.
 PICTURES_TENSOR = "pictures:0"  # uint8 RGB [batch, size, size, 3]
 LOGITS_TENSOR = "logits:0"  # float32 [batch, classes], before the temperature
+VECTORS_TENSOR = "model/vectors:0"  # what the classifier reads: a frozen trunk ends here. Not in version 1.
 
 TEMPERATURE_VARIABLE = "temperature"
 
@@ -32,3 +35,16 @@ def open_inference(artifact: Artifact, checkpoint: Path, temperature: float) -> 
         (variable,) = tf.global_variables(f"{TEMPERATURE_VARIABLE}:")
         session.run(variable.initializer, {variable.initializer.inputs[1]: temperature})
     return session
+
+
+def stored_values(checkpoint: Path, names: Iterable[str]) -> Iterator[tuple[str, Any]]:
+    """The variables `names` of `checkpoint`, read one at a time."""
+    import tensorflow.compat.v1 as tf
+
+    with restorable(checkpoint) as path:
+        try:
+            reader = tf.train.load_checkpoint(str(path))
+            for name in names:
+                yield name, reader.get_tensor(name)
+        except (tf.errors.OpError, IndexError, RuntimeError, ValueError):
+            raise UserError(f"the checkpoint {checkpoint} is damaged or incomplete") from None

@@ -1,10 +1,16 @@
 """The plain data that a compiled graph carries beside its ops."""
 
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-FORMAT_VERSION = 1
+from train.contract.settings import Trunk
+
+# 2 adds frozen trunks. Each of its new fields defaults to what version 1 meant.
+FORMAT_VERSION = 2
+
+SKETCH_SIDE = 7
 
 Split = Literal["train", "valid", "test"]
 Box = tuple[float, float, float, float]
@@ -18,12 +24,13 @@ class Example(Struct, array_like=True, frozen=True):
     mask: int  # the image format, as `graphs.images` numbers them
     size: int  # in bytes, to recognise the file in another place
     box: Box | None = None  # left, top, right, bottom: pixel edges of the upright image, from 0
+    sketch: bytes = b""  # the grey levels of a grid of SKETCH_SIDE squared cells, which near copies share
 
 
 class Dataset(Struct, frozen=True):
     root: str  # absolute
     classes: list[str]
-    splits: dict[Split, list[Example]]  # always all three; only "valid" may be empty
+    splits: dict[Split, list[Example]]  # always all three; "valid" and "test" may be empty
     fingerprint: str  # covers class names, splits, labels, boxes and file contents, but not the root
 
 
@@ -44,6 +51,22 @@ class LayerSummary(Struct, frozen=True):
     role: Literal["frozen", "pretrained", "new", "unused"] | None  # None: the layer has no variables
 
 
+@dataclass(frozen=True)
+class FitPlan:
+    """How the head of a frozen trunk is fitted. Cross-validation starts from the first value of each list."""
+
+    penalties: Annotated[list[Annotated[float, Meta(ge=1e-6, le=1e6)]], Meta(min_length=1)] = field(
+        default_factory=lambda: [0.02, 0.002, 0.0002, 0.2]
+    )
+    anchor_weights: Annotated[list[Annotated[float, Meta(ge=0, le=100)]], Meta(min_length=1)] = field(
+        default_factory=lambda: [0.5, 1.0, 0.0]
+    )
+    folds: Annotated[int, Meta(ge=2, le=100)] = 4
+    prompt: Annotated[str, Meta(pattern=r"\{\}", description="put {} where the class name goes")] = (
+        "a photo of a {}."
+    )
+
+
 class Manifest(Struct, frozen=True):
     format_version: int
     config: dict[str, Any]  # resolved
@@ -56,3 +79,8 @@ class Manifest(Struct, frozen=True):
     rows_per_worker: int  # of each batch, padding included
     initial_checkpoint: str  # the SHA-256 of its index file, which holds a checksum of every tensor
     identity: dict[str, str]  # what must be equal for one graph to continue another's run
+    fit: FitPlan | None = None  # None: the trunk learns
+
+    @property
+    def trunk(self) -> Trunk:
+        return "frozen" if self.fit else "learning"

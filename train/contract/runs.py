@@ -16,17 +16,46 @@ RESULT_FILE = "result.json"
 Record = TypeVar("Record")
 
 
+class Trial(msgspec.Struct):
+    """How one setting did on photos that its heads had not seen."""
+
+    penalty: float
+    anchor_weight: float
+    top1: float
+    log_loss: float
+
+
+class Fit(msgspec.Struct):
+    """How the head of a frozen trunk was fitted."""
+
+    penalty: float
+    anchor_weight: float
+    iterations: int
+    temperature: float
+    scored_photos: int  # out of fold, or of the validation split; 0: the settings are fixed ones
+    trials: list[Trial]
+    trunk: str = ""  # the runtime and the precision that gave the training vectors
+
+    def __str__(self) -> str:
+        setting = f"Penalty {self.penalty:g}, weight of the class names {self.anchor_weight:g}"
+        if self.scored_photos:
+            return f"{setting}: chosen and calibrated on {self.scored_photos:,} photos out of fold"
+        return f"{setting}: fixed settings, as there are too few different photos for folds"
+
+
 class Result(msgspec.Struct):
     """The test evaluation that ends a run."""
 
-    top1: float
-    top5: float
+    top1: float | None  # None: there were no test images
+    top5: float | None
     images: int
     steps: int
     train_seconds: float
     checkpoint: str  # the one that was evaluated, by its name in the run folder
-    temperature: float  # fitted on the validation split
+    temperature: float
     metrics: dict[str, float]  # the configuration's METRIC section
+    calibration_images: int | None = None  # that the temperature was fitted on; version 1 does not say
+    fit: Fit | None = None
 
 
 class RunState(msgspec.Struct):
@@ -38,6 +67,10 @@ class RunState(msgspec.Struct):
     best_top1: float = -1.0
     best_epoch: int | None = None
     learning_rates: dict[str, float] = {}
+    fit: Fit | None = None  # set once a frozen trunk's head is fitted and saved
+    # Run-time settings that the export follows too.
+    int8: bool | None = None
+    store_megabytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -46,6 +79,12 @@ class StoredRun:
     checkpoint: Path  # the evaluated one or, in an unfinished run, the latest
     data_root: Path  # where the data was when the run last trained
     result: Result | None  # None while the run is unfinished
+    state: RunState
+
+    @property
+    def temperature(self) -> float:
+        calibrated = self.result or self.state.fit
+        return calibrated.temperature if calibrated else 1.0
 
 
 def read_state(folder: Path) -> RunState:
@@ -67,7 +106,8 @@ def read_run(folder: Path) -> StoredRun:
     checkpoint = folder / result.checkpoint if result else latest_checkpoint(folder)
     if checkpoint is None or not Path(f"{checkpoint}.index").is_file():
         raise UserError(f"{folder} holds no checkpoint; run train.run to make one")
-    return StoredRun(Artifact(folder / GRAPH_FILE), checkpoint, Path(read_state(folder).data_root), result)
+    state = read_state(folder)
+    return StoredRun(Artifact(folder / GRAPH_FILE), checkpoint, Path(state.data_root), result, state)
 
 
 def _read_json(path: Path, kind: type[Record]) -> Record:

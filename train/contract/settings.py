@@ -15,24 +15,57 @@ REPLACED = "_replaced"
 RATE_KEYS = ("learning_rate", "new_learning_rate")  # in the OPTIMIZER section
 
 
+Trunk = Literal["learning", "frozen"]
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunSettings:
-    """Top-level settings that `train.run -o` may change, as it may the learning rates."""
+    """Top-level settings that `train.run -o` may change."""
 
-    epochs: Annotated[int, Meta(ge=1)]
     log_interval: Annotated[int, Meta(ge=1)] = 10
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+    precision: Literal["auto", "bfloat16", "float32"] = "auto"
+    int8: bool | None = None  # None: where it pays
+    xla: bool | None = None  # None: on GPUs only
+    reader_threads: Annotated[int, Meta(ge=0, le=256)] = 0  # 0: one for each core
+    reuse_memory: bool = True
+    join_seconds: Annotated[float, Meta(gt=0)] = 300.0
+    peer_seconds: Annotated[float, Meta(gt=0)] = 30.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearningSettings(RunSettings):
+    """With a trunk that learns, `train.run -o` may also change these, and the learning rates."""
+
+    epochs: Annotated[int, Meta(ge=1)]
     resume_epoch: Annotated[int, Meta(ge=0)] = 0
     val_interval: Annotated[int, Meta(ge=1)] = 1
     save_seconds: Annotated[float, Meta(ge=0)] = 300.0
     keep_checkpoints: Annotated[int, Meta(ge=1)] = 3
-    precision: Literal["auto", "bfloat16", "float32"] = "auto"
-    xla: bool | None = None  # None: on GPUs only
-    reader_threads: Annotated[int, Meta(ge=0, le=256)] = 0  # 0: one for each core
     cache_megabytes: Annotated[int, Meta(ge=0)] = 1200
-    reuse_memory: bool = True
-    join_seconds: Annotated[float, Meta(gt=0)] = 300.0
-    peer_seconds: Annotated[float, Meta(gt=0)] = 30.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrozenSettings(RunSettings):
+    save_seconds: Annotated[float, Meta(ge=0)] = 5.0
+    store_megabytes: Annotated[int, Meta(ge=0)] = 4096
+
+
+RUN_SETTINGS: dict[Trunk, type[RunSettings]] = {"learning": LearningSettings, "frozen": FrozenSettings}
+
+
+def without_effect(setting: str, trunk: Trunk) -> UserError:
+    """The refusal of a setting that only the other kind of trunk uses."""
+    if trunk == "learning":
+        return UserError(
+            f"{setting} has no effect on a trunk that learns; "
+            "leave it out, or build with -o MODEL.trunk=frozen"
+        )
+    return UserError(
+        f"{setting} has no effect on a frozen trunk, which sees each photo once, under a head that is fitted "
+        "to convergence.\nLeave it out; or build with -o MODEL.trunk=learning to train the trunk too; "
+        "or name a network that learns by default, such as resnet18 or googlenet"
+    )
 
 
 def parse_override(text: str) -> tuple[str, Any]:

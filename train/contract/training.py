@@ -3,10 +3,14 @@
 from typing import Any
 
 FEED = "feed"
-TRAIN = "train"
-EVALUATE = "evaluate"
 METRICS = "metrics"
 STATE = "state"
+# With a trunk that learns:
+TRAIN = "train"
+EVALUATE = "evaluate"
+# With a frozen one:
+EMBED = "embed"
+FIT = "fit"
 
 # Name scopes that XLA may compile, each as one cluster.
 CLUSTERS_COLLECTION = "towerline/clusters"

@@ -23,20 +23,21 @@ class Advice:
 
 def next_steps(data: ReportData, scores: Scores) -> list[Advice]:
     """The few most useful steps, the most urgent first."""
-    if futile := list(_no_better_than_guessing(scores)):
+    if futile := list(_no_better_than_guessing(data, scores)):
         return [*futile, *_evidence(data, scores)]
     steps = [*_evidence(data, scores), *_training(data, scores), *_data(data, scores), *_serving(scores)]
     return steps[:_MOST_ADVICE]
 
 
-def _no_better_than_guessing(scores: Scores) -> Iterator[Advice]:
+def _no_better_than_guessing(data: ReportData, scores: Scores) -> Iterator[Advice]:
     guessing = max(each.accuracy.total for each in scores.classes) / scores.accuracy.total
     if scores.mistakes and scores.accuracy.interval[0] <= guessing:
+        remedy = "let the trunk learn (-o MODEL.trunk=learning)" if data.result.fit else "train for longer"
         yield Advice(
             "Do not rely on this model yet",
             f"Always answering the largest class scores {guessing:.1%}, and this test does not show that the "
-            "model does better. Check the labels, start from pretrained weights, and train for longer.",
-            "training",
+            f"model does better. Check the labels, start from pretrained weights, and {remedy}.",
+            "fit" if data.result.fit else "training",
         )
 
 
@@ -48,10 +49,10 @@ def _evidence(data: ReportData, scores: Scores) -> Iterator[Advice]:
             f"With {scores.accuracy.total:,}, the true accuracy may lie from {low:.0%} to {high:.0%}. "
             "Four times as many would about halve that range.",
         )
-    if not data.manifest.dataset.splits["valid"]:
+    if not data.calibration_images:
         yield Advice(
-            "Hold out validation images",
-            "This data set has none, so no temperature was fitted and the scores are not calibrated.",
+            "Add a second image of each class" if data.result.fit else "Hold out validation images",
+            "No image was held out, so no temperature was fitted and the scores are not calibrated.",
             "calibration",
         )
 

@@ -31,3 +31,8 @@ class ReportData:
     augmented: Pixels  # [images, height, width, 3]
     config_yaml: str
     commands: Sequence[str]  # that reproduce the run
+
+    @property
+    def calibration_images(self) -> int:
+        fit = self.result.fit
+        return fit.scored_photos if fit else len(self.manifest.dataset.splits["valid"])

@@ -16,24 +16,38 @@ from train.report.scores import Scores, Share
 def render_report(data: ReportData) -> str:
     """The whole of `report.html`."""
     templates = _templates()
-    scores = Scores(data)
     script = templates.get_template("report.js").render()
     return templates.get_template("page.html").render(
         data=data,
         dataset=data.manifest.dataset,
         model_name=data.manifest.config["model_name"],
         dataset_name=PurePath(data.manifest.dataset.root).name,
-        scores=scores,
-        advice=next_steps(data, scores),
+        sections=_sections(data),
         history_charts=charts.history_charts(data.history),
-        confusion_map=confusion.confusion_map(scores),
-        grid_classes=confusion.grid_classes(scores),
-        mistakes=sorted(data.mistakes, key=lambda mistake: -scores.confidence[mistake.index]),
-        raw_bins=reliability_bins(data.test, 1.0),
-        calibrated_bins=reliability_bins(data.test, data.result.temperature),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        **(_test_figures(data) if data.test.examples else {"scores": None}),
     )
+
+
+def _sections(data: ReportData) -> list[str]:
+    method, shown = ("fit", []) if data.result.fit else ("training", ["augmentation"])
+    if not data.test.examples:
+        return ["untested", method, *shown, "reproduce"]
+    return ["summary", method, "classes", "confusion", "mistakes", "calibration", *shown, "reproduce"]
+
+
+def _test_figures(data: ReportData) -> dict[str, object]:
+    scores = Scores(data)
+    return {
+        "scores": scores,
+        "advice": next_steps(data, scores),
+        "confusion_map": confusion.confusion_map(scores),
+        "grid_classes": confusion.grid_classes(scores),
+        "mistakes": sorted(data.mistakes, key=lambda mistake: -scores.confidence[mistake.index]),
+        "raw_bins": reliability_bins(data.test, 1.0),
+        "calibrated_bins": reliability_bins(data.test, data.result.temperature),
+    }
 
 
 def _templates() -> jinja2.Environment:

@@ -56,6 +56,8 @@ function enableReadout(map) {
 }
 
 const classTable = document.getElementById("class-table");
-enableSorting(classTable);
-enableFilter(document.getElementById("class-filter"), classTable);
+if (classTable) {
+  enableSorting(classTable);
+  enableFilter(document.getElementById("class-filter"), classTable);
+}
 document.querySelectorAll("#map").forEach(enableReadout);

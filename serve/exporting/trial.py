@@ -1,0 +1,117 @@
+"""Measures an OpenVINO form against the float32 SavedModel, on a run's own photos."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+from msgspec.structs import replace
+from tqdm import tqdm
+
+from serve.layout import Acceleration
+from train.acceleration.runtime import Array, BulkNetwork
+from train.contract.inference import DEFAULT, LOGITS_TENSOR, PICTURES_TENSOR, VECTORS_TENSOR
+from train.contract.manifest import Example
+from train.contract.runs import StoredRun
+from train.vectors.digests import trunk_digest
+from train.vectors.forms import MAX_NOISE, exact_form, noise, openvino_form, settle_close_calls
+from train.vectors.memory import Form, Memory, shuffled
+from train.vectors.store import Store
+
+MAX_TOP1_GAP = 0.005
+MIN_AGREEMENT = 0.98
+_TRAINING_SAMPLE, _NOISE_SAMPLE = 300, 16
+
+
+class NotAccelerated(Exception):
+    """Why the export has no OpenVINO form."""
+
+
+class Trial:
+    """A frozen trunk's form ends at its vectors, so those that the run stored need not be computed again."""
+
+    def __init__(self, run: StoredRun, session: Any, limit: int) -> None:
+        self._run, self._session = run, session
+        manifest = run.artifact.manifest
+        self.output = VECTORS_TENSOR if manifest.fit else LOGITS_TENSOR
+        self.training = self._still_there(manifest.dataset.splits["train"])
+        self.test = self._still_there(manifest.dataset.splits["test"])[:limit]
+        if len(self.training) < 2 or (manifest.dataset.splits["test"] and not self.test):
+            raise NotAccelerated(
+                f"the run's images are not in {run.data_root}; --data says where they are now"
+            )
+        trunk = trunk_digest(run.artifact, run.checkpoint) if manifest.fit else ""
+        self.memory = Memory(Store(run.state.store_megabytes), trunk, run.data_root, _tracked)
+        self._exact = exact_form(lambda: session, self.output, self.pictures)
+
+    def judge(self, network: BulkNetwork, int8: bool) -> Acceleration | None:
+        """Prints what it finds; None if the form fails. The cheapest check comes first."""
+        form, few = openvino_form(network, int8, self.pictures), self.training[:_NOISE_SAMPLE]
+        error = noise(self.memory.vectors(form, few), self.memory.vectors(self._exact, few))
+        if error > MAX_NOISE:
+            print(f"{form.name}: left out, as its error is {error:.0%} of the variance among training images")
+            return None
+        training = self.training[:_TRAINING_SAMPLE]
+        agreement = float(np.mean(np.equal(*self._classes(form, training))))
+        found = f"same class as TensorFlow for {agreement:.1%} of {len(training):,} training images"
+        if agreement < MIN_AGREEMENT:
+            print(f"{form.name}: {found}: left out, as that is under {MIN_AGREEMENT:.0%}")
+            return None
+        measured = Acceleration(int8, network.float_type, 0, output=self.output, training_agreement=agreement)
+        if self.test:
+            measured = self._tested(form, measured)
+            scores = f"top-1 {measured.top1:.2%} against {measured.float32_top1:.2%}"
+            found = f"{scores} on {measured.images:,} test images, {found}"
+        kept = keeps_accuracy(measured)
+        print(f"{form.name}: {found}: {'included' if kept else 'left out, as it is over half a point away'}")
+        return measured if kept else None
+
+    def pictures(self, examples: Sequence[Example]) -> Iterator[Array]:
+        """Through the export's own preprocessing."""
+        (encoded,) = self._run.artifact.inference_graph.signature_def[DEFAULT].inputs.values()
+        for path in (self._run.data_root / example.path for example in examples):
+            try:
+                yield self._session.run(PICTURES_TENSOR, {encoded.name: [path.read_bytes()]})[0]
+            except tf.errors.InvalidArgumentError:
+                raise NotAccelerated(f"{path} is no longer readable") from None
+
+    def close(self) -> None:
+        self.memory.close()
+
+    def _tested(self, form: Form, measured: Acceleration) -> Acceleration:
+        labels, (ours, theirs) = [example.label for example in self.test], self._classes(form, self.test)
+        return replace(
+            measured,
+            images=len(labels),
+            top1=float(np.mean(ours == labels)),
+            float32_top1=float(np.mean(theirs == labels)),
+            agreement=float(np.mean(ours == theirs)),
+        )
+
+    def _classes(self, form: Form, examples: list[Example]) -> tuple[Array, Array]:
+        """By `form`, and by the SavedModel."""
+
+        def logits(form: Form, chosen: list[Example], title: str | None = None) -> Array:
+            return self._session.run(LOGITS_TENSOR, {self.output: self.memory.vectors(form, chosen, title)})
+
+        rough = logits(form, examples, form.name)
+        self.memory.missing(self._exact.arithmetic, examples)  # one search of the store serves all
+        exact = settle_close_calls(rough, lambda rows: logits(self._exact, [examples[row] for row in rows]))
+        return rough.argmax(axis=1), exact.argmax(axis=1)
+
+    def _still_there(self, examples: Iterable[Example]) -> list[Example]:
+        """Whole, as a server receives them."""
+        paths = ((example, self._run.data_root / example.path) for example in examples)
+        present = (
+            example for example, path in paths if path.is_file() and path.stat().st_size == example.size
+        )
+        return shuffled(replace(example, box=None) for example in present)
+
+
+def keeps_accuracy(form: Acceleration) -> bool:
+    """A gain counts too: the run's result must be true of what is served."""
+    return form.top1 is None or round(abs((form.float32_top1 or 0) - form.top1), 9) <= MAX_TOP1_GAP
+
+
+def _tracked(vectors: Iterator[Array], title: str, total: int) -> Iterable[Array]:
+    return tqdm(vectors, title, total, unit="image", leave=False, disable=None)

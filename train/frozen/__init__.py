@@ -1,0 +1,1 @@
+"""Runs a graph whose trunk is frozen: each photo once, and then the head to convergence."""

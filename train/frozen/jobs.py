@@ -1,0 +1,97 @@
+"""What `train.run` does with a frozen trunk, from start to end: fit the head, or test some weights."""
+
+import time
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from msgspec import structs
+
+from train.calibration import fit_temperature
+from train.checkpoints import initial_checkpoint
+from train.contract import training
+from train.contract.manifest import FitPlan
+from train.contract.runs import STATE_FILE, Fit, read_state
+from train.frozen.folds import make_folds
+from train.frozen.selection import fit_head
+from train.frozen.solver import Solver
+from train.frozen.towers import Towers
+from train.frozen.trunk import Trunk
+from train.history import History
+from train.outcome import assess, finish_run, finish_test
+from train.progress import log
+from train.run_folder import RunFolder
+from train.startup import Job, claim_folder, start_worker
+from train.worker import Worker
+
+
+def train(job: Job) -> None:
+    folder = claim_folder(job, keep_checkpoints=1)
+    fitted = folder.checkpoints.latest() if folder and folder.state.fit else None
+    start = fitted or (job.weights if folder else None) or initial_checkpoint(job.artifact)
+    with start_worker(job, "train") as worker:
+        towers = _load(worker, start)
+        if not folder:
+            return towers.follow()
+        folder.record_inputs(job.artifact, job.config, job.data_root)
+        with closing(Trunk(worker, towers, start)) as trunk:
+            if fitted:
+                log.info("Resuming from %s, whose head is fitted", fitted)
+            fit = (fitted and folder.state.fit) or _fit(job, worker, towers, trunk, folder)
+            checkpoint = folder.checkpoints.of_epoch(1)
+            test = trunk.predict(job.artifact.manifest.dataset.splits["test"], "Test photos", checkpoint)
+        towers.release()
+        outcome = assess(worker, test, fit.temperature, fit.scored_photos, checkpoint.name)
+        details = {"steps": fit.iterations, "train_seconds": folder.state.train_seconds, "fit": fit}
+        return finish_run(
+            worker, replace(outcome, result=structs.replace(outcome.result, **details)), folder.path
+        )
+
+
+def test(job: Job, weights: Path) -> None:
+    with start_worker(job, "test") as worker:
+        towers, splits = _load(worker, weights), job.artifact.manifest.dataset.splits
+        if not worker.cluster.is_chief:
+            return towers.follow()
+        # Out-of-fold scores cannot be had again, so the weights' own run gives the temperature.
+        fit = read_state(weights.parent).fit if (weights.parent / STATE_FILE).exists() else None
+        with closing(Trunk(worker, towers, weights)) as trunk:
+            valid = trunk.predict([] if fit else splits["valid"], "Validation photos", weights)
+            test = trunk.predict(splits["test"], "Test photos", weights)
+        towers.release()
+        calibration = (
+            (fit.temperature, fit.scored_photos) if fit else (fit_temperature(valid), len(valid.examples))
+        )
+        return finish_test(worker, assess(worker, test, *calibration, str(weights)), job.run_dir)
+
+
+def _load(worker: Worker, checkpoint: Path) -> Towers:
+    worker.program.start_from(checkpoint)
+    worker.follow_chief("start")
+    return Towers(worker)
+
+
+def _fit(job: Job, worker: Worker, towers: Towers, trunk: Trunk, folder: RunFolder) -> Fit:
+    splits, earlier_seconds = job.artifact.manifest.dataset.splits, folder.state.train_seconds
+    examples, learnt = splits["train"] + splits["valid"], len(splits["train"])
+    plan = job.artifact.manifest.fit or FitPlan()
+    folder.forget_result()
+    try:
+        vectors, form = trunk.vectors(examples, "Training photos")
+        folds = make_folds(splits["train"], vectors[:learnt], plan.folds, job.config.seed)
+        labels = np.array([example.label for example in examples])
+        log.info("Fitting the head")
+        solver = Solver(worker.program, vectors, labels, towers.stop_if_asked)
+        plan = plan if solver.anchor.any() else replace(plan, anchor_weights=[0.0])
+        fit = structs.replace(fit_head(solver, examples, learnt, folds, plan), trunk=form)
+    finally:
+        folder.state.train_seconds = earlier_seconds + time.monotonic() - job.started
+        folder.save_state()
+    log.info("%s", fit)
+    worker.program.run(training.STATE, "set_step", step=fit.iterations)
+    folder.checkpoints.save(worker.program, folder.checkpoints.of_epoch(1), epochs_done=1)
+    History(folder.path, 0, job.artifact.training_graph.graph_def)
+    folder.state.fit = fit
+    folder.save_state()
+    return fit

@@ -1,0 +1,72 @@
+"""The forms of a trunk that the runner and the exporter share, and how to tell a faithful one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from train.acceleration import runtime
+from train.acceleration.runtime import BulkNetwork
+from train.contract.inference import PICTURES_TENSOR
+from train.contract.manifest import Example
+from train.vectors.memory import Each, Form
+from train.vectors.store import Array
+
+MAX_NOISE = 0.06
+_EXACT_BATCH = 8
+_FEWEST_SETTLED = 16
+_DEVIATIONS = 3.0  # the shifts are close to normal, so a margin this wide is all but never overturned
+
+
+def exact_form(session: Callable[[], Any], output: str, pictures: Each) -> Form:
+    """The inference graph itself, which the SavedModel holds. `session` is asked for only when needed."""
+    import tensorflow.compat.v1 as tf
+
+    def compute(examples: Sequence[Example]) -> Iterator[Array]:
+        remaining = pictures(examples)
+        while batch := list(islice(remaining, _EXACT_BATCH)):
+            yield from session().run(output, {PICTURES_TENSOR: batch})
+
+    return Form("TensorFlow float32", f"the inference graph in TensorFlow {tf.__version__}", compute)
+
+
+def openvino_form(network: BulkNetwork, int8: bool, pictures: Each) -> Form:
+    arithmetic = openvino_arithmetic(network.files.digest, network.float_type)
+    name = f"OpenVINO {'int8' if int8 else network.float_type}"
+    return Form(name, arithmetic, lambda examples: network.run(pictures(examples)))
+
+
+def openvino_arithmetic(model_digest: str, float_type: str) -> str:
+    return repr((model_digest, float_type, runtime.machine()))
+
+
+def noise(rough: Array, exact: Array) -> float:
+    """The error of `rough` as a share of the variance among the photos, which is all that a head can use."""
+    spread = float(np.square(exact - exact.mean(axis=0)).sum())
+    return float(np.square(rough - exact).sum()) / max(spread, 1e-12)
+
+
+def settle_close_calls(rough: Array, exact: Callable[[list[int]], Array]) -> Array:
+    """`rough` logits, with `exact` ones in the rows whose best class rounding might have changed.
+
+    It goes from the closest call outwards, until margins lie well beyond the shifts that it has seen.
+    """
+    logits = rough.copy()
+    leaders = np.argpartition(-rough, 1, axis=1)[:, :2]
+
+    def margins(rows: Any) -> Array:
+        return -np.diff(np.take_along_axis(logits[rows], leaders[rows], axis=1))[:, 0]
+
+    before = margins(slice(None))
+    order, shifts = np.argsort(before, kind="stable"), np.empty(0)
+    for start in range(0, len(order), _EXACT_BATCH):
+        rows = order[start : start + _EXACT_BATCH]
+        if start >= _FEWEST_SETTLED and before[rows[0]] > _DEVIATIONS * np.sqrt(np.mean(shifts**2)):
+            break
+        logits[rows] = exact(rows.tolist())
+        # A third class may have passed both leaders.
+        lost_by = logits[rows].max(axis=1) - logits[rows, leaders[rows, 0]]
+        overturned = np.where(lost_by > 0, before[rows] + lost_by, 0)
+        shifts = np.append(shifts, np.maximum(abs(margins(rows) - before[rows]), overturned))
+    return logits

@@ -1,0 +1,103 @@
+"""Computes each photo's vector once for each form of a trunk, and remembers it."""
+
+import hashlib
+import os
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from train.contract.commands import BrokenFileError, UserError
+from train.contract.manifest import Example
+from train.vectors.store import Array, Store
+
+Each = Callable[[Sequence[Example]], Iterator[Array]]  # an array for each example, in order
+Track = Callable[[Iterator[Array], str, int], Iterable[Array]]  # shows a title, and progress toward a count
+
+
+@dataclass(frozen=True)
+class Form:
+    """One way to run a trunk."""
+
+    name: str
+    arithmetic: str  # all that shapes its vectors, besides the trunk and the photo
+    compute: Each
+
+
+class Memory:
+    """The vectors of one trunk, whose digest is `trunk`. Close it to keep the last ones."""
+
+    def __init__(self, store: Store, trunk: str, root: Path, track: Track, save_seconds: float = 5.0) -> None:
+        self.store, self.trunk = store, trunk
+        self._root, self._track, self._save_seconds = root, track, save_seconds
+        self._photos: dict[Example, tuple[bytes, object]] = {}
+        self._known: dict[str, dict[bytes, Array | None]] = defaultdict(dict)  # None: the store lacks it
+        self._unsaved: dict[str, dict[bytes, Array]] = defaultdict(dict)
+        self._saved_at = time.monotonic()
+
+    def key(self, example: Example) -> bytes:
+        """Of the file's contents as they are now, and of the box; not of its name or its label."""
+        if example not in self._photos:
+            version = self._version(example)
+            with (self._root / example.path).open("rb") as file:
+                contents = hashlib.file_digest(file, "sha256").digest()
+            self._photos[example] = hashlib.sha256(contents + repr(example.box).encode()).digest(), version
+        return self._photos[example][0]
+
+    def missing(self, arithmetic: str, examples: Sequence[Example]) -> list[Example]:
+        """One example of each photo that has no vector yet."""
+        known, by_key = self._known[arithmetic], {self.key(example): example for example in examples}
+        if unsought := by_key.keys() - known.keys():
+            known |= dict.fromkeys(unsought) | self.store.vectors(self._shelf(arithmetic), unsought)
+        return [example for key, example in by_key.items() if known[key] is None]
+
+    def vectors(self, form: Form, examples: Sequence[Example], title: str | None = None) -> Array:
+        """A row for each of `examples`. Progress shows under `title`."""
+        known = self._known[form.arithmetic]
+        if new := self.missing(form.arithmetic, examples):
+            computed = form.compute(new)
+            for example, vector in zip(
+                new, self._track(computed, title, len(new)) if title else computed, strict=True
+            ):
+                key, version = self._photos[example]
+                # Or the vector of the new contents could be kept under the key of the old.
+                if self._version(example) != version:
+                    raise BrokenFileError(str(self._root / example.path), "changed during the run")
+                if not np.isfinite(vector).all():
+                    raise UserError(
+                        f"{example.path}: the trunk, in {form.name}, gives values that are not finite"
+                    )
+                known[key] = self._unsaved[form.arithmetic][key] = vector
+                if time.monotonic() - self._saved_at >= self._save_seconds:
+                    self._save()
+        return np.array([known[self.key(example)] for example in examples], np.float32)
+
+    def close(self) -> None:
+        self._save()
+        self.store.trim()
+
+    def _save(self) -> None:
+        while self._unsaved:
+            arithmetic, vectors = self._unsaved.popitem()
+            self.store.add_vectors(self._shelf(arithmetic), vectors)
+        self._saved_at = time.monotonic()
+
+    def _shelf(self, arithmetic: str) -> str:
+        return repr((self.trunk, arithmetic))
+
+    def _version(self, example: Example) -> object:
+        path = os.path.join(self._root, example.path)  # noqa: PTH118  (pathlib is ten times slower)
+        try:
+            status = os.stat(path)  # noqa: PTH116
+        except OSError as error:
+            raise BrokenFileError(path, f"cannot be opened ({error.strerror})") from None
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def shuffled(examples: Iterable[Example]) -> list[Example]:
+    """In an order that rests on contents alone, so that its start hardly changes as photos come and go."""
+    return sorted(examples, key=lambda example: zlib.crc32(example.sketch + example.size.to_bytes(8)))
