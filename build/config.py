@@ -14,7 +14,7 @@ from build.plugins import load_plugin
 from build.schema import SCHEMAS, DatasetSection, Schema
 from graphs.backbones import GoogLeNet, SigLIP2
 from graphs.registry import BACKBONES, DATASETS
-from graphs.weight_sets import default_source, weight_sets
+from graphs.weight_sets import weight_sets
 from train.contract.commands import UserError, suggestion
 from train.contract.settings import Trunk, assign, checked, merge, without_effect
 
@@ -99,7 +99,7 @@ def _network(draft: dict[str, Any], recipe: str) -> tuple[type, Trunk]:
 
 def _weights_source(pretrained: str | None, backbone: object, data_root: str | None) -> str | None:
     if pretrained == "default":
-        return default_source(backbone) if data_root else None
+        return getattr(backbone, "default_weights", None) if data_root else None
     return None if pretrained == "none" else pretrained
 
 

@@ -53,14 +53,12 @@ def _tower_alone(compiled: Compiled, shape: Any) -> tuple[Any, dict[str, Any], s
             gradients = {name: tf.cast(gradient, tf.float32) for name, gradient in only.gradients.items()}
             result, work = only.totals, update(method.optimizer, parameters, gradients, step, 1000).step
         else:
-            result, work = (
-                classifier.forward(Batch(pixels), parameters, tf.bfloat16, speedups).vectors,
-                labels,
-            )
+            result = classifier.forward(Batch(pixels), parameters, tf.bfloat16, speedups).vectors
+            work = tf.no_op()
         tf.group(work, name=_DONE)
         variables = {variable.op.name: variable for variable in tf.global_variables()}
     graph_def = tf.graph_util.extract_sub_graph(
-        serialize(graph, speedups.substitutes), [result.op.name, _DONE]
+        serialize(graph, speedups.substitutes), [result.op.name, labels.op.name, _DONE]
     )
     used = set()
     for node in graph_def.node:

@@ -76,9 +76,11 @@ def inference_graph(classifier: Classifier) -> InferenceGraph:
 
 
 def _activation_map(forward: Forward) -> Tensor:
-    """Grad-CAM (Selvaraju et al., 2016) for the best class, from 0 to 1. It suits any head."""
+    """Each place's features times their gradient, for the best class, from 0 to 1.
+
+    Under a mean this is Grad-CAM (Selvaraju et al., 2016). Unlike that, it also follows attention.
+    """
     with tf.name_scope("activation_map"):
         (slopes,) = tf.gradients(tf.reduce_max(forward.logits, 1), forward.evidence)
-        channel_weights = tf.reduce_mean(slopes, [1, 2], keepdims=True)
-        evidence = tf.nn.relu(tf.reduce_sum(forward.evidence * channel_weights, 3))
+        evidence = tf.nn.relu(tf.reduce_sum(forward.evidence * slopes, 3))
         return tf.div_no_nan(evidence, tf.reduce_max(evidence, [1, 2], keepdims=True))

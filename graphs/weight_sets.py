@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from graphs.network import Layer
 
 Array: TypeAlias = Any  # NumPy's
-Convert = Callable[[Array], Array]
+Convert = Callable[..., Array]
 
 
 class Scaling(NamedTuple):
@@ -48,6 +48,7 @@ class Rename(NamedTuple):
     pattern: str
     path: str | None  # None: the tensor serves no purpose here
     convert: Convert = unchanged
+    companions: tuple[str, ...] = ()  # other tensors that `convert` takes; their names may cite the groups
 
 
 def layer_renames(
@@ -59,9 +60,8 @@ def layer_renames(
 
 
 def norm_renames(pattern: str, layer: str) -> list[Rename]:
-    """For a layer norm or a batch norm of PyTorch's."""
-    parts = {"weight": "scale", "bias": "biases", "running_mean": "mean", "running_var": "variance"}
-    return [Rename(rf"{pattern}\.{theirs}", f"{layer}/{ours}") for theirs, ours in parts.items()]
+    """For what a norm of PyTorch's learns."""
+    return [Rename(rf"{pattern}\.weight", f"{layer}/scale"), Rename(rf"{pattern}\.bias", f"{layer}/biases")]
 
 
 OWN_NAMES = (Rename(r"(.+)/(\w+)", r"\1/\2"),)
@@ -95,11 +95,5 @@ class WeightSet:
 
 
 def weight_sets(backbone: object) -> Sequence[WeightSet]:
-    """Those that a backbone, or its class, declares. The first is its default."""
+    """Those that a backbone, or its class, declares. The first gives its default settings."""
     return getattr(backbone, "weight_sets", ())
-
-
-def default_source(backbone: object) -> str | None:
-    """A backbone that needs no weight set of its own may give just an address, in `default_weights`."""
-    declared = weight_sets(backbone)
-    return getattr(backbone, "default_weights", declared[0].source if declared else None)

@@ -7,6 +7,24 @@ from graphs import registry
 from tests.commands import TINY_NET, run
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache_of_the_session(tmp_path_factory):
+    """No test sees the user's vectors. Downloaded weights stay where they are."""
+    from huggingface_hub.constants import HF_HOME
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", HF_HOME)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    """The folder of an empty store, for this test alone."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache/towerline/vectors"
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of real images, weights and reference values that docs/development.md describes."""

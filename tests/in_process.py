@@ -1,5 +1,7 @@
 """Compiles and steps real graphs inside the test's process, which saves starting TensorFlow each time."""
 
+import os
+import signal
 import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -9,8 +11,10 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 import build.graph
+import train.run
 from train.contract import training
 from train.contract.artifact import Artifact
+from train.contract.runs import read_run
 from train.feeder import Feeder, epoch_batches
 from train.hardware import Hardware
 from train.overrides import run_config
@@ -25,15 +29,28 @@ def compiled(path, *arguments):
     return Artifact(path)
 
 
+def finished(graph, run_dir, *arguments):
+    """The run that `train.run` makes of `graph`."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    words = ["train.run", graph, "--run-dir", run_dir, "-o", "reuse_memory=false", *arguments]
+    try:
+        with mock.patch.object(sys, "argv", list(map(str, words))), mock.patch.dict(os.environ):
+            train.run.main()
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    return read_run(run_dir)
+
+
 class Stepper:
     def __init__(self, artifact, program, feeder, config):
         self.program, self.feeder = program, feeder
         self.examples = artifact.manifest.dataset.splits["train"]
         self.batches = epoch_batches(self.examples, config.batch_size, config.seed, 0)
 
-    def train(self, steps, output="step", **inputs):
+    def train(self, steps, output="step", first=0, **inputs):
         """The summed loss of each step."""
-        stream = self.feeder.stream(self.batches[:steps])
+        stream = self.feeder.stream(self.batches[first:steps])
         return [self.program.run(training.TRAIN, "totals", output, **inputs)[0][0] for _ in stream]
 
     def weights(self):
@@ -46,7 +63,7 @@ class Stepper:
 
 
 def is_weight(op):
-    return op.type == "VarHandleOp" and op.name.endswith(("/weights", "/biases"))
+    return op.type == "VarHandleOp" and op.name.count("/") == 1
 
 
 @contextmanager
@@ -55,7 +72,7 @@ def stepping(artifact, hardware=FLOAT32, overrides=()):
     with closing(Program(artifact, hardware)) as program:
         program.restore(artifact.initial_checkpoint)
         root = Path(artifact.manifest.dataset.root)
-        with closing(Feeder(program, artifact.manifest, root, config.settings)) as feeder:
+        with closing(Feeder(program, artifact.manifest, root, config)) as feeder:
             yield Stepper(artifact, program, feeder, config)
 
 

@@ -40,7 +40,9 @@ def test_links_in_the_docs_lead_somewhere(page):
 def test_the_documented_configuration_loads_and_every_setting_is_documented(tmp_path):
     page = (ROOT / "docs/configuration.md").read_text()
     (tmp_path / "my.yaml").write_text(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)[0])
-    config = load_config(None, "default", tmp_path / "my.yaml", [])
+    config = load_config("resnet18", "default", tmp_path / "my.yaml", [])
+    frozen = load_config(None, None, None, [("DATASET.root", "photos")]).resolved
+    assert all(f"`{key}" in page for key in [*frozen, *(f"FIT.{key}" for key in frozen["FIT"])])
     assert config.settings.OPTIMIZER.learning_rate == 3e-4
     for section in ("MODEL", "PIPELINE", "SPEED"):
         assert all(f"`{section}.{key}" in page for key in config.resolved[section])

@@ -1,15 +1,19 @@
 """What a released version stored opens today. Each release's own code, from git, writes the files."""
 
 import json
+import os
 import subprocess
 
+import numpy as np
 import pytest
 
 from tests.commands import ROOT, run, settings
+from tests.in_process import variables_in
 from tests.serve.harness import running_server
 from tests.train.runs import result
+from train.contract.runs import read_state
 
-RELEASES = {"0.1.0": "1d82345"}
+RELEASES = {"0.1.0": "1d82345", "version-1": "5168139"}
 
 
 @pytest.fixture(params=RELEASES)
@@ -18,7 +22,7 @@ def release(request, tmp_path_factory):
     try:
         archive = subprocess.check_output(["git", "archive", RELEASES[request.param]], cwd=ROOT)
     except (OSError, subprocess.CalledProcessError):
-        pytest.skip("needs the project's git history")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the project's git history")
     subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
     return folder
 
@@ -30,7 +34,8 @@ def test_a_stored_run_resumes_and_a_stored_export_is_served(release, tmp_path):
     run("serve.export", "run", "--name", "shapes", **released)
     stored = result(tmp_path / "run")
 
-    run("serve.export", "run", "--name", "again", cwd=tmp_path)
+    assert "included" in run("serve.export", "run", "--name", "again", "--no-int8", cwd=tmp_path)
+    assert "new, rate" in run("build.inspect", "run/graph.meta", cwd=tmp_path)
     output = run("train.run", "run/graph.meta", "--run-dir", "run", *settings(epochs=12), cwd=tmp_path)
     assert f"at step {stored['steps']}" in output
     assert result(tmp_path / "run")["steps"] > stored["steps"]
@@ -39,4 +44,15 @@ def test_a_stored_run_resumes_and_a_stored_export_is_served(release, tmp_path):
     photo = min(tmp_path.glob("graph.sample/test/*/*"))
     with running_server(f"--model_base_path={tmp_path}/models/shapes", "--model_name=shapes") as server:
         answer = run("client.predict", photo, "--server", server.address, "--model", "shapes", "--json")
+        assert "(OpenVINO" in server.output
     assert json.loads(answer)[0]["predictions"][0]["class"] == photo.parent.name
+
+
+@pytest.mark.parametrize("release", ["version-1"], indirect=True)
+def test_a_rebuilt_graph_has_the_released_identity_and_gives_the_released_numbers(release, tmp_path):
+    config = "-c", release / "docs/examples/tiny_net.yaml", *settings(epochs=1, OPTIMIZER__weight_decay=0.01)
+    for name, code in [("released", release), ("today", ROOT)]:
+        for command in [("build.graph", *config), ("train.run", "--run-dir", name)]:
+            run(*command, cwd=tmp_path, env={"PYTHONPATH": str(code)})
+    assert read_state(tmp_path / "today").identity == read_state(tmp_path / "released").identity
+    np.testing.assert_equal(variables_in(tmp_path / "today"), variables_in(tmp_path / "released"))

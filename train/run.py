@@ -1,6 +1,7 @@
 """Train a compiled graph, or evaluate weights with it. The same command resumes an interrupted run."""
 
 import argparse
+import importlib
 import time
 from pathlib import Path
 
@@ -36,9 +37,7 @@ def main() -> None:
     if config.settings.reuse_memory and not has_nvidia_driver():
         reuse_freed_memory()
     load_tensorflow()
-    from train import jobs
     from train.checkpoints import named_checkpoint
-    from train.frozen import jobs as frozen_jobs
     from train.progress import log, start_logging
     from train.run_folder import config_yaml
     from train.startup import Job
@@ -49,7 +48,7 @@ def main() -> None:
     job = Job(
         artifact, config, membership, data_root, arguments.run_dir, weights, arguments.validate, started
     )
-    stage = frozen_jobs if artifact.manifest.fit else jobs
+    stage = importlib.import_module("train.frozen.jobs" if artifact.manifest.fit else "train.jobs")
     if arguments.test and weights:
         stage.test(job, weights)
     else:

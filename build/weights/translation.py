@@ -1,7 +1,7 @@
 """Finds the weight set that a file belongs to, and gives its tensors this project's names and axis order."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +20,7 @@ def translate(file: Path, origin: str, backbone: object) -> Pretrained:
     weight_set = _recognise(stored, origin, backbone)
     readers: Readers = {}
     unnamed = []
-    for name, read in stored.items():
+    for name in stored:
         matches = [
             (rule, found) for rule in weight_set.renames if (found := re.fullmatch(rule.pattern, name))
         ]
@@ -32,7 +32,10 @@ def translate(file: Path, origin: str, backbone: object) -> Pretrained:
             if rule.path:
                 # Caffe's layer names hold slashes.
                 layer, _, part = found.expand(rule.path).rpartition("/")
-                readers.setdefault(f"{layer.replace('/', '_')}/{part}", partial(_read, read, rule.convert))
+                convert = partial(
+                    _converted, stored, [name, *map(found.expand, rule.companions)], rule.convert
+                )
+                readers.setdefault(f"{layer.replace('/', '_')}/{part}", convert)
     return Pretrained(LazyTensors(readers, origin), weight_set.scaling, origin, weight_set, file, unnamed)
 
 
@@ -46,8 +49,8 @@ def _recognise(names: Collection[str], origin: str, backbone: object) -> WeightS
         if any(re.fullmatch(candidate.marker, name) for name in names):
             return candidate
     found = ", ".join(list(names)[:3]) or "no tensors"
-    raise UserError(f"{origin} holds the weights of no known network: it has {found}; {_ADVICE}")
+    raise UserError(f"{origin} is of no known network: it has {found}; {_ADVICE}")
 
 
-def _read(read: Callable[[], Array], convert: Convert) -> Array:
-    return convert(read())
+def _converted(stored: Readers, names: list[str], convert: Convert) -> Array:
+    return convert(*(stored[name]() for name in names))

@@ -45,18 +45,20 @@ class DINOv2:
 
     tower: ClassVar = Transformer(width=384, depth=12, heads=6, exact_gelu=True, layer_scale=True)
     weight_sets: ClassVar = (META,)
+    default_weights: ClassVar = META.source
 
     def __call__(self, images: Layer) -> Layer:
         tower, net, first, rest = self.tower, images.net, slice(1), slice(1, None)
         patches = tower.patches(images, 14, "patches")
         tokens = _with_class_token(tower.positioned(patches, 37, "positions"), "class_token")
-        tokens = tower.blocks(tokens, "block", range(tower.depth - 1))
+        tokens, last = tower.blocks(tokens, "block", tower.depth - 1), f"block{tower.depth - 1}"
         # The class token last looks at the patches here, so the final map cannot explain it.
-        evidence = reshaped(tokens, patches.shape, "evidence", rest)
+        normed = tower.norm(tokens, f"{last}_norm1")
+        evidence = reshaped(normed, patches.shape, "evidence", rest)
         with tf.name_scope("rejoined"):
             flat = tf.reshape(evidence.output, [-1, tokens.shape[0] - 1, tower.width])
-            tokens = net.add("rejoined", "concat", tf.concat([tokens.output[:, first], flat], 1))
-        tokens = tower.norm(tower.blocks(tokens, "block", range(tower.depth - 1, tower.depth)), "norm")
+            normed = net.add("rejoined", "concat", tf.concat([normed.output[:, first], flat], 1))
+        tokens = tower.norm(tower.block(tokens, normed, last), "norm")
         last_map = reshaped(tokens, patches.shape, "map", rest)
         return with_vector(last_map, reshaped(tokens, [tower.width], "vector", first), evidence)
 

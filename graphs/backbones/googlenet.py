@@ -61,6 +61,7 @@ class GoogLeNet:
     auxiliary_heads: bool = False
 
     weight_sets: ClassVar = (ONNX_ZOO, CAFFE_TENSORFLOW)
+    default_weights: ClassVar = ONNX_ZOO.source
 
     def __call__(self, images: Layer) -> Layer:
         layer = (

@@ -7,7 +7,26 @@ from graphs import kernels
 from graphs.lazy import tf
 from graphs.network import Layer
 from graphs.registry import BACKBONES
-from graphs.weight_sets import IMAGENET, Rename, WeightSet, layer_renames, norm_renames
+from graphs.weight_sets import IMAGENET, Array, Rename, WeightSet, inputs_first, layer_renames, norm_renames
+
+_BLOCK = r"(layer\d)\.(\d+)\."
+
+
+def _per_deviation(tensor: Array, variance: Array) -> Array:
+    """The deviation goes into the kernel. Apart, it would magnify a step 200-fold in a dead channel."""
+    return inputs_first(tensor) / (variance + 1e-5) ** 0.5
+
+
+def _renames(conv: str, norm: str, norm_name: str, layer: str) -> list[Rename]:
+    """For the patterns of a convolution and its batch norm, whose name cites the groups of either."""
+    variance = (f"{norm_name}.running_var",)
+    return [
+        Rename(rf"{conv}\.weight", f"{layer}/weights", _per_deviation, variance),
+        Rename(rf"{norm}\.running_mean", f"{layer}/mean", _per_deviation, variance),
+        Rename(rf"{norm}\.(running_var|num_batches_tracked)", None),
+        *norm_renames(norm, layer),
+    ]
+
 
 TIMM_18 = WeightSet(
     network="a ResNet with timm's or torchvision's names",
@@ -16,17 +35,20 @@ TIMM_18 = WeightSet(
     licence="Apache-2.0",
     marker=r"(bn1|layer\d)\..+",
     renames=[
-        *layer_renames("(conv1|fc)", r"\1"),
-        *norm_renames("bn1", "conv1"),
-        *layer_renames(r"layer(\d)\.(\d+)\.conv(\d)", r"layer\1_\2_conv\3"),
-        *norm_renames(r"layer(\d)\.(\d+)\.bn(\d)", r"layer\1_\2_conv\3"),
-        *layer_renames(r"layer(\d)\.0\.downsample\.0", r"layer\1_0_shortcut"),
-        *norm_renames(r"layer(\d)\.0\.downsample\.1", r"layer\1_0_shortcut"),
-        Rename(r".+\.num_batches_tracked", None),
+        *_renames("conv1", "bn1", "bn1", "conv1"),
+        *_renames(rf"{_BLOCK}conv(\d)", rf"{_BLOCK}bn(\d)", r"\1.\2.bn\3", r"\1_\2_conv\3"),
+        *_renames(f"{_BLOCK}downsample.0", f"{_BLOCK}downsample.1", r"\1.\2.downsample.1", r"\1_\2_shortcut"),
+        *layer_renames("fc", "fc"),
     ],
     scaling=IMAGENET,
     spare="fc",
-    recipes={"default": {"MODEL": {"frozen_before": "layer2"}}},
+    recipes={
+        "default": {
+            "MODEL": {"frozen_before": "layer2"},
+            "OPTIMIZER": {"relative_gain": 4, "new_learning_rate": 0.003},
+        },
+        "best": {"OPTIMIZER": {"relative_gain": 2.5}},
+    },
 )
 TIMM_50 = replace(
     TIMM_18,
@@ -70,6 +92,7 @@ class ResNet18(ResNet):
     depths = (2, 2, 2, 2)
     branch = ((3, 1), (3, 1))
     weight_sets: ClassVar = (TIMM_18,)
+    default_weights: ClassVar = TIMM_18.source
 
 
 @BACKBONES.register
@@ -80,6 +103,7 @@ class ResNet50(ResNet):
     depths = (3, 4, 6, 3)
     branch = ((1, 1), (3, 1), (1, 4))
     weight_sets: ClassVar = (TIMM_50,)
+    default_weights: ClassVar = TIMM_50.source
 
 
 def _normed_conv(
@@ -102,9 +126,7 @@ def _normed_conv(
     factor = net.parameter(f"{name}/scale", [channels], "scale", fill=0 if silent else 1)
     biases = net.parameter(f"{name}/biases", [channels], "bias")
     mean = net.parameter(f"{name}/mean", [channels], "statistic")
-    variance = net.parameter(f"{name}/variance", [channels], "statistic", fill=1)
     with tf.name_scope(name):
-        factor *= tf.rsqrt(variance + 1e-5)
         product = kernels.convolve(source.output, tf.cast(weights * factor, dtype), stride)
         output = tf.nn.bias_add(product, tf.cast(biases - mean * factor, dtype))
         return net.add(name, "conv", tf.nn.relu(output) if relu else output)

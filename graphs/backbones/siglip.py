@@ -89,6 +89,7 @@ class SigLIP2:
 
     tower: ClassVar = BASE
     weight_sets: ClassVar = (GOOGLE,)
+    default_weights: ClassVar = GOOGLE.source
 
     def __call__(self, images: Layer) -> Layer:
         tower, net = self.tower, images.net

@@ -43,13 +43,15 @@ class Transformer:
             tokens = tf.reshape(patches.output, [-1, rows * rows, self.width])
             return patches.net.add(name, "positions", tokens + tf.reshape(positions, tokens.shape[1:]))
 
-    def blocks(self, tokens: Layer, prefix: str, numbers: range | None = None) -> Layer:
-        for number in range(self.depth) if numbers is None else numbers:
-            name = f"{prefix}{number}"
-            normed = self.norm(tokens, f"{name}_norm1")
-            tokens = self._add(tokens, self.attention(normed, normed, name), f"{name}_sum1")
-            tokens = self.feed_forward(tokens, name)
+    def blocks(self, tokens: Layer, prefix: str, count: int | None = None) -> Layer:
+        for number in range(self.depth if count is None else count):
+            tokens = self.block(tokens, self.norm(tokens, f"{prefix}{number}_norm1"), f"{prefix}{number}")
         return tokens
+
+    def block(self, tokens: Layer, normed: Layer, name: str) -> Layer:
+        return self.feed_forward(
+            self._add(tokens, self.attention(normed, normed, name), f"{name}_sum1"), name
+        )
 
     def attention(self, asking: Layer, source: Layer, name: str) -> Layer:
         """What each token of `asking` finds in `source`. A batch of one in `asking` serves every example."""

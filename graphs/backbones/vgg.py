@@ -87,6 +87,7 @@ class VGG16:
     """VGG16's thirteen convolutions."""
 
     weight_sets: ClassVar = (TORCH, GLUON, CAFFE_TENSORFLOW, CAFFE_ONNX, FROSSARD)
+    default_weights: ClassVar = TORCH.source
 
     def __call__(self, images: Layer) -> Layer:
         layer = images

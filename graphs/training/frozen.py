@@ -63,11 +63,11 @@ def frozen_graph(
             local = spread.by_slot([each.forward.vectors for each in towers])
             stop_votes, vectors = spread.all_reduce.sum([stop_vote, local])
         with tf.name_scope("fit"):
-            fit = _head_fit(*towers[0].forward.net.get_params(LOGITS_LAYER), anchor)
+            fit = head_fit(*towers[0].forward.net.get_params(LOGITS_LAYER), anchor)
     return FrozenGraph(towers, pictures, stop_vote, stop_votes, vectors, fit)
 
 
-def _head_fit(weights: Tensor, biases: Tensor, anchor: Array | None) -> HeadFit:
+def head_fit(weights: Tensor, biases: Tensor, anchor: Array | None) -> HeadFit:
     width, classes = weights.shape
     inputs = tf.placeholder(tf.float32, [None, width + 1], "inputs")
     labels = tf.placeholder(tf.int32, [None], "labels")

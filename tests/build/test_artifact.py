@@ -144,7 +144,7 @@ def test_a_damaged_graph_is_refused(tiny_graph, tmp_path, damage):
 
 
 def test_a_graph_from_a_later_release_asks_for_an_upgrade(tiny_graph, tmp_path):
-    later = tiny_graph.read_bytes().replace(b'"format_version":1', b'"format_version":9')
+    later = tiny_graph.read_bytes().replace(b'"format_version":2', b'"format_version":9')
     (tmp_path / "graph.meta").write_bytes(later)
     with pytest.raises(UserError, match="format version 9; upgrade"):
         Artifact(tmp_path / "graph.meta")

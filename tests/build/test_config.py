@@ -13,6 +13,8 @@ from tests.commands import run
 from train.contract.commands import UserError
 from train.contract.settings import parse_override
 
+DATA = "DATASET.root=photos"
+
 
 def configured(*overrides, network="googlenet", recipe="default", file=None):
     return load_config(network, recipe, file, list(map(parse_override, overrides)))
@@ -24,6 +26,64 @@ def test_a_resolved_configuration_reproduces_itself_over_any_recipe(recipe, netw
     config = configured(network=network, recipe=recipe)
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(config.resolved))
     assert configured(network=None, recipe="classic", file=tmp_path / "config.yaml") == config
+
+
+@pytest.mark.parametrize(
+    ("network", "recipe", "overrides", "backbone", "trunk"),
+    [
+        (None, None, [DATA], "SigLIP2", "frozen"),
+        (None, "fast", [DATA], "SigLIP2", "frozen"),
+        (None, "best", [DATA], "SigLIP2", "frozen"),
+        (None, None, [], "GoogLeNet", "learning"),
+        (None, "classic", [DATA], "GoogLeNet", "learning"),
+        (None, None, [DATA, "MODEL.pretrained=w.npz"], "GoogLeNet", "learning"),
+        (None, None, [DATA, "MODEL.pretrained=none"], "GoogLeNet", "learning"),
+        (None, None, [DATA, "MODEL.backbone=vgg16"], "VGG16", "learning"),
+        (None, None, [DATA, "MODEL.trunk=learning", "epochs=1"], "SigLIP2", "learning"),
+        ("dinov2", None, [DATA], "DINOv2", "frozen"),
+        ("dinov2", None, [DATA, "MODEL.pretrained=none"], "DINOv2", "learning"),
+        ("resnet18", None, [DATA], "ResNet18", "learning"),
+        ("resnet50", None, [DATA, "MODEL.trunk=frozen"], "ResNet50", "frozen"),
+    ],
+)
+def test_the_default_network_and_trunk(network, recipe, overrides, backbone, trunk, tmp_path):
+    config = configured(*overrides, network=network, recipe=recipe)
+    assert (type(config.settings.MODEL.backbone).__name__, config.settings.MODEL.trunk) == (backbone, trunk)
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config.resolved))
+    assert configured(network=None, recipe=None, file=tmp_path / "config.yaml") == config
+
+
+@pytest.mark.parametrize(
+    "override",
+    [
+        "epochs=3",
+        "OPTIMIZER.learning_rate=1",
+        "MODEL.loss.label_smoothing=0",
+        "MODEL.frozen_before=block9",
+        "MODEL.head=PooledHead",
+        "PIPELINE.train.transform=[RandomFlip]",
+        "cache_megabytes=1",
+    ],
+)
+def test_a_setting_that_a_frozen_trunk_would_not_use_is_refused_with_the_way_out(override):
+    with pytest.raises(UserError, match=r"(?s)has no effect on a frozen trunk.*MODEL.trunk=learning"):
+        configured(DATA, override, network=None)
+    assert configured(DATA, override, "MODEL.trunk=learning", network=None).settings.epochs
+
+
+@pytest.mark.parametrize(
+    ("overrides", "recipe", "message"),
+    [
+        (["FIT.folds=3"], "default", "FIT has no effect on a trunk that learns"),
+        (["MODEL.trunk=frozen"], "default", "a frozen trunk needs weights"),
+        ([DATA, "MODEL.trunk=frozen"], "classic", "--recipe classic has no effect"),
+        ([DATA, "MODEL.trunk=frozen", "FIT.prompt=a photo"], "default", "put {} where"),
+        ([DATA, "MODEL.trunk=frozen", "FIT.penalties=[]"], "default", "FIT.penalties cannot be"),
+    ],
+)
+def test_contradictions_about_the_trunk_are_refused(overrides, recipe, message):
+    with pytest.raises(UserError, match=re.escape(message)):
+        configured(*overrides, recipe=recipe)
 
 
 def test_the_classic_recipe():

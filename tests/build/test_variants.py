@@ -1,8 +1,15 @@
 """The optional parts of networks, and the parts that users add."""
 
+import sys
+
+import pytest
+
 from graphs import substitutes
-from tests.commands import TINY_NET, settings
-from tests.in_process import assert_same_change, compiled, stepping
+from serve.exporting.publishing import export
+from tests.commands import TINY_NET, run, settings
+from tests.in_process import assert_same_change, compiled, finished, stepping, variables_in
+from train.contract.artifact import Artifact
+from train.contract.runs import read_run
 
 PLUGIN = """
 from dataclasses import dataclass
@@ -16,6 +23,16 @@ class DeadEnd:
     def __call__(self, images):
         images.conv(1, 4, "aside")
         return images.conv(3, 4, "conv")
+
+@BACKBONES.register
+@dataclass
+class Tied:
+    def __call__(self, images):
+        images.conv(1, 3, "kept")
+        weights, _ = images.net.get_params("kept")
+        mixed = tf.nn.conv2d(images.output, tf.cast(weights, images.output.dtype), 1, "SAME")
+        silent = images.conv(3, 3, "silent", relu=False, start="zero")
+        return images.net.add("sum", "add", mixed + silent.output)
 
 @HEADS.register
 @dataclass
@@ -37,19 +54,36 @@ class SignDescent(Optimizer):
 """
 
 
-def moved_layers(artifact, steps):
+def moved_layers(artifact, steps, part=""):
     with stepping(artifact) as stepper:
         start = stepper.weights()
         stepper.train(steps, total_steps=steps)
-        return {
-            name.split("/")[0] for name, value in stepper.weights().items() if (value != start[name]).any()
-        }
+        moved = [name for name, value in stepper.weights().items() if (value != start[name]).any()]
+    return {name.split("/")[0] for name in moved if name.endswith(part)}
 
 
-def test_every_kind_of_plugin_trains_and_unused_layers_are_named(tmp_path, capsys, registries):
+@pytest.fixture
+def plugin(tmp_path, registries):
     (tmp_path / "mine.py").write_text(PLUGIN)
-    own = settings(
-        plugins=f"[{tmp_path / 'mine.py'}]",
+    yield settings(plugins=f"[{tmp_path / 'mine.py'}]")
+    del sys.modules["mine"]
+
+
+def test_a_layer_that_reads_get_params_and_one_that_starts_at_zero_both_learn(tmp_path, plugin):
+    artifact = compiled(
+        tmp_path / "graph.meta", "tied", "--towers", 2, *plugin, *settings(MODEL__head="Flat")
+    )
+    assert moved_layers(artifact, 4, "/weights") == {"kept", "silent", "hidden", "new_logits"}
+
+
+def test_a_runs_configuration_finds_its_plugin_from_anywhere(tiny_run, tmp_path):
+    run("build.graph", "-c", tiny_run / "config.yaml", cwd=tmp_path)
+    assert Artifact(tmp_path / "graph.meta").manifest.identity == read_run(tiny_run).state.identity
+
+
+def test_every_kind_of_plugin_trains_and_unused_layers_are_named_and_not_exported(tmp_path, capsys, plugin):
+    own = plugin + settings(
+        epochs=1,
         MODEL__head="Flat",
         PIPELINE__train__transform="[Negative]",
         OPTIMIZER__name="SignDescent",
@@ -57,6 +91,10 @@ def test_every_kind_of_plugin_trains_and_unused_layers_are_named(tmp_path, capsy
     artifact = compiled(tmp_path / "graph.meta", "deadend", "--towers", 2, *own)
     assert "Not reached by the loss: aside" in capsys.readouterr().out
     assert moved_layers(artifact, 2) == {"conv", "hidden", "new_logits"}
+    stored = finished(artifact.path, tmp_path / "run")
+    version = export(stored, tmp_path / "model", accelerate=False, int8=False, check_images=1)
+    layers = {name.split("/")[0] for name in variables_in(version / "variables/variables")}
+    assert layers == {"conv", "hidden", "new_logits", "temperature"}
 
 
 def test_auxiliary_heads_learn_and_stay_out_of_the_export(tmp_path):

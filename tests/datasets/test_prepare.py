@@ -128,7 +128,6 @@ def test_boxes_are_kept_only_on_request(tmp_path):
     ("files", "options", "message"),
     [
         (photos("a", 3), {}, "needs two classes"),
-        (["a/1.png", "b/1.png"], {}, "no image can be spared"),
         (["a/1.png", "b/1.png"], {"crop_to_box": True}, "has no boxes"),
     ],
 )

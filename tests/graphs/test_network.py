@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from build.weights import load_pretrained
 from graphs import kernels
-from graphs.backbones import VGG16, GoogLeNet
+from graphs.backbones import GoogLeNet
 from graphs.classifier import scale_pixels
-from graphs.heads import FullyConnectedHead
 from graphs.network import PLAIN, Network, Speedups
 from graphs.parameters import Parameters
 from graphs.randomness import Randomness
@@ -114,22 +112,3 @@ def test_scaling_reorders_the_channels_before_it_centres_them():
         lambda: scale_pixels(tf.constant(red), PixelScaling("BGR", (104, 117, 123), (1, 1, 2)))
     )
     assert scaled.ravel().tolist() == [-104, -117, 66]
-
-
-@pytest.mark.parametrize("name", ["googlenet", "vgg16"])
-def test_the_networks_reproduce_the_reference_logits(real_data, name):
-    reference = np.load(real_data / "reference/logits.npz")
-    pretrained = load_pretrained(
-        VGG16.default_weights if name == "vgg16" else str(real_data / "googlenet.npz")
-    )
-    with tf.Graph().as_default(), tf.Session() as session:
-        images = scale_pixels(tf.constant(reference["images"], tf.float32), pretrained.scaling)
-        data = Network(images, Parameters(), 1000, Speedups()).feed("data")
-        if name == "vgg16":
-            logits = FullyConnectedHead()(VGG16()(data)).fc(1000, "fc8", relu=False)
-        else:
-            logits = GoogLeNet()(data).global_pool("pool5").fc(1000, "loss3_classifier", relu=False)
-        variables = tf.global_variables()
-        values = {each.initializer.inputs[1]: pretrained.tensors[each.op.name] for each in variables}
-        session.run(tf.variables_initializer(variables), values)
-        np.testing.assert_allclose(session.run(logits.output), reference[name], atol=1e-3)

@@ -11,10 +11,10 @@ from tests.in_process import evaluated
 RANDOM = np.random.default_rng(0)
 
 
-def change(optimizer, start, gradient, steps=1):
+def change(optimizer, start, gradient, steps=1, kind="kernel"):
     with tf.Graph().as_default(), tf.Session() as session:
         variable, number = tf.Variable(start, dtype=tf.float32), tf.placeholder(tf.float32, [])
-        update = optimizer.update(variable, tf.constant(gradient, tf.float32), tf.constant(0.001), number)
+        update = optimizer.rule(kind)(variable, tf.constant(gradient, tf.float32), tf.constant(0.001), number)
         for each in tf.global_variables():
             session.run(each.initializer)
         for step in range(steps):
@@ -36,6 +36,18 @@ def test_muon_changes_a_convolution_relative_to_its_weights(scale):
     moved = change(Muon(), start, gradient)
     assert moved.std() / start.std() == pytest.approx(0.01, rel=0.25)
     assert np.vdot(moved, gradient) < 0
+
+
+def test_muon_moves_a_convolution_that_starts_at_zero_as_it_would_a_random_one():
+    moved = change(Muon(), np.zeros((3, 3, 8, 16)), RANDOM.normal(size=(3, 3, 8, 16)))
+    assert moved.std() == pytest.approx(0.01 * np.sqrt(2 / 72), rel=0.25)
+
+
+@pytest.mark.parametrize("kind", ["bias", "scale", "embedding"])
+def test_muon_leaves_all_but_kernels_to_adam_whatever_their_shape(kind):
+    start, gradient = RANDOM.normal(size=(2, 1, 1, 8, 16))
+    moved = change(Muon(), start, gradient, kind=kind)
+    np.testing.assert_allclose(moved, -0.001 * np.sign(gradient), rtol=1e-2)
 
 
 @pytest.mark.parametrize("shape", [(64, 16), (16, 64)])

@@ -31,5 +31,7 @@ def exported(tiny_run, tmp_path_factory):
     """What `serve.export` wrote and printed with its defaults. Tests must not change it."""
     folder = tmp_path_factory.mktemp("export")
     home = tmp_path_factory.mktemp("home")
-    output = run("serve.export", tiny_run, cwd=folder, env={"HOME": str(home)})
+    output = run(
+        "serve.export", tiny_run, cwd=folder, env={"HOME": str(home), "XDG_CACHE_HOME": "", "CI": ""}
+    )
     return SimpleNamespace(version=folder / "models/tinynet/1", output=output, home=home)

@@ -18,24 +18,24 @@ import yaml
 from tensorflow_serving.apis.classification_pb2 import ClassificationRequest
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
-from serve import accelerator
-from serve.exporting import acceleration
+from serve.exporting import acceleration, trial
 from serve.exporting.publishing import export
 from serve.exporting.saved_model import read_saved_model, sample_input
 from serve.exporting.verification import verify
-from serve.layout import NETWORK_FILE, PROVENANCE_FILE, Acceleration
+from serve.layout import ANSWERS_FILE, NETWORK_FILE, PROVENANCE_FILE, Acceleration, network_checksums
 from serve.server.config_files import read_batching, read_message
 from serve.server.errors import ServingError
 from serve.server.servable import LoadOptions, Servable
-from tests.commands import run
-from tests.serve.harness import fails_with, running_server
+from tests.commands import finish, run, start
+from tests.serve.harness import fails_with, free_ports, running_server
 from tests.serve.models import config_list, model_config
+from train.acceleration import runtime
 from train.contract import inference
 from train.contract.commands import UserError
 from train.contract.graph_walk import node_name
 from train.contract.runs import read_run
 
-needs_openvino = pytest.mark.skipif(not accelerator.is_installed(), reason="needs OpenVINO")
+needs_openvino = pytest.mark.skipif(not runtime.is_installed(), reason="needs OpenVINO")
 
 
 @pytest.fixture(scope="module")
@@ -156,11 +156,12 @@ def test_bad_input_is_refused_with_its_cause(server, name):
 @needs_openvino
 def test_the_measured_form_is_the_one_that_serves(server, exported, plain):
     form = provenance(exported.version)["acceleration"]
-    assert f"OpenVINO {form['float_type']}: top-1 {form['top1']:.2%}" in exported.output
+    assert f"OpenVINO int8: top-1 {form['top1']:.2%}" in exported.output
+    assert "FakeQuantize" in (exported.version / NETWORK_FILE).read_text()
     runtimes = {
         model["name"]: model["versions"][0]["runtime"] for model in server.http("/v1/models")[1]["models"]
     }
-    assert runtimes == {"fast": f"OpenVINO {form['float_type']}", "plain": "TensorFlow"}
+    assert runtimes == {"fast": "OpenVINO int8", "plain": "TensorFlow"}
     assert server.http("/v1/models/plain/provenance") == (200, provenance(plain))
 
 
@@ -178,44 +179,77 @@ def test_an_unmeasured_precision_or_a_half_copied_network_never_serves(exported,
         assert "which this CPU lacks" in servable.runtime
 
 
-@pytest.mark.skipif(not accelerator.is_installed("nncf"), reason="needs the int8 extra")
-def test_int8_of_an_unfinished_run_is_the_next_version_and_leaves_no_trace_at_home(
+@needs_openvino
+def test_a_cpu_that_answers_otherwise_than_the_exports_leaves_the_network_to_tensorflow(exported, tmp_path):
+    version = shutil.copytree(exported.version, tmp_path / "1")
+    stored = dict(np.load(version / ANSWERS_FILE))
+    # As if the export's CPU had made no rounding error at all.
+    np.savez(version / ANSWERS_FILE, **stored | {"measured": stored["float32"]})
+    recorded = provenance(version)
+    recorded["acceleration"]["sha256"] = network_checksums(version)
+    (version / PROVENANCE_FILE).write_text(json.dumps(recorded))
+    with closing(Servable(version, LoadOptions())) as servable:
+        assert servable.network is None
+        assert "this CPU computes the int8 form otherwise" in servable.runtime
+
+
+@needs_openvino
+def test_an_unfinished_run_without_int8_is_the_next_version_and_leaves_no_trace_at_home(
     tiny_run, exported, tmp_path
 ):
     unfinished = shutil.copytree(tiny_run, tmp_path / "run [1]", ignore=shutil.ignore_patterns("result.json"))
     base = shutil.copytree(exported.version.parent, tmp_path / "out [*]/renamed")
     (base / "compose.yaml").write_text("# edited")
     (home := tmp_path / "home").mkdir()
-    options = "--int8", "--out", tmp_path / "out [*]", "--name", "renamed"
+    options = "--no-int8", "--out", tmp_path / "out [*]", "--name", "renamed"
     output = run("serve.export", unfinished, *options, env={"HOME": str(home), "CI": ""})
     assert output.startswith("The run is unfinished")
     recorded = provenance(base / "2")
-    assert (recorded["temperature"], recorded["result"], recorded["acceleration"]["int8"]) == (1, None, True)
-    assert "FakeQuantize" in (base / "2" / NETWORK_FILE).read_text()
+    assert (recorded["temperature"], recorded["result"], recorded["acceleration"]["int8"]) == (1, None, False)
+    assert "FakeQuantize" not in (base / "2" / NETWORK_FILE).read_text()
     assert (base / "compose.yaml").read_text() == "# edited"
     assert traces_in(home) == []
 
 
 @needs_openvino
-def test_a_form_that_loses_accuracy_is_left_out(tiny_run, tmp_path, monkeypatch, capsys):
-    stored = read_run(tiny_run)
-    convert = acceleration.convert_network
+@pytest.mark.parametrize(("noise", "cause"), [(trial.MAX_NOISE, "of the variance"), (np.inf, "under 98%")])
+def test_a_bad_form_is_left_out_even_without_test_images(
+    tiny_run, tmp_path, monkeypatch, capsys, noise, cause
+):
+    stored, convert = read_run(tiny_run), acceleration.convert_network
+    stored.artifact.manifest.dataset.splits["test"].clear()
+    untrained = tiny_run.parents[1] / "graph"
+    monkeypatch.setattr(
+        acceleration, "convert_network", lambda graph, _, output: convert(graph, untrained, output)
+    )
+    monkeypatch.setattr(trial, "MAX_NOISE", noise)
     with (
-        inference.open_inference(stored.artifact, stored.checkpoint, 1) as trained,
-        inference.open_inference(stored.artifact, stored.checkpoint, 1) as untrained,
+        inference.open_inference(stored.artifact, stored.checkpoint, 1) as session,
+        pytest.raises(trial.NotAccelerated, match="accuracy"),
     ):
-        untrained.run([variable.initializer for variable in untrained.graph.get_collection("variables")])
-        monkeypatch.setattr(acceleration, "convert_network", lambda session: convert(untrained))
-        with pytest.raises(acceleration.NotAccelerated, match="accuracy"):
-            acceleration.add_acceleration(stored, trained, tmp_path, int8=False, limit=20)
-    assert "of 20 held-out images: left out" in capsys.readouterr().out
+        acceleration.add_acceleration(stored, session, tmp_path, try_int8=False, limit=20)
+    assert cause in capsys.readouterr().out
     assert not (tmp_path / NETWORK_FILE).parent.exists()
 
 
-@pytest.mark.parametrize(("lost", "kept"), [(-3, True), (10, True), (11, False)])
-def test_the_gate_is_half_a_point(lost, kept):
+@pytest.mark.parametrize(("lost", "kept"), [(-11, False), (-10, True), (10, True), (11, False)])
+def test_the_gate_is_half_a_point_either_way(lost, kept):
     form = Acceleration(True, "f32", 2000, (1800 - lost) / 2000, 1800 / 2000, agreement=0.9)
-    assert acceleration.keeps_accuracy(form) == kept
+    assert trial.keeps_accuracy(form) == kept
+
+
+def test_the_client_waits_for_the_server_of_the_next_line_and_finds_its_model(exported, evaluation):
+    (port,), (photo, *_), (name, *_) = free_ports(1), *evaluation[:2]
+    client = start("client.predict", photo, "--server", f"127.0.0.1:{port}", "--wait", 120, "--json")
+    next_line = exported.output.splitlines()[-1].split()[3:]
+    server = start(*next_line, f"--port={port}", "--rest_api_port=0", cwd=exported.version.parents[2])
+    try:
+        assert json.loads(finish(client))[0]["predictions"][0]["class"] == name.decode()
+        wrong = run("client.predict", photo, "--server", f"127.0.0.1:{port}", "--model", "default", status=1)
+        assert "the models are: tinynet" in wrong
+    finally:
+        server.kill()
+        server.communicate()
 
 
 def test_verification_notices_other_answers_than_the_checkpoints(tiny_run, plain):

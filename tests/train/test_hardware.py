@@ -38,8 +38,8 @@ def test_towers_wrap_around_the_gpus_and_variables_stay_on_the_first(tmp_path):
 @cpu_only
 def test_a_cpu_without_bfloat16_trains_in_float32(monkeypatch):
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
-    assert detect_hardware(RunSettings(epochs=1)) == Hardware(["/cpu:0"], bfloat16=False, xla=False)
-    assert detect_hardware(RunSettings(epochs=1, precision="bfloat16")).bfloat16
+    assert detect_hardware(RunSettings()) == Hardware(["/cpu:0"], bfloat16=False, xla=False)
+    assert detect_hardware(RunSettings(precision="bfloat16")).bfloat16
 
 
 @cpu_only

@@ -10,7 +10,8 @@ from tests.commands import TINY_NET, settings
 from tests.in_process import compiled, stepping
 from train.contract import training
 from train.contract.artifact import Artifact
-from train.feeder import BrokenFileError, batched, epoch_batches
+from train.contract.commands import BrokenFileError
+from train.feeder import batched, epoch_batches
 
 
 @pytest.fixture

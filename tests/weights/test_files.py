@@ -9,6 +9,8 @@ import pytest
 from safetensors.numpy import save_file
 
 from build.weights import load_pretrained
+from graphs.backbones import ResNet18
+from graphs.weight_sets import IMAGENET
 from train.contract.commands import UserError
 
 CHANCE = np.random.default_rng(0)
@@ -53,6 +55,7 @@ def test_each_convention_in_each_format(
         save(tmp_path / f"w{suffix}", {weights: kernel, biases: BIASES, "shape": np.ones(2)})
     )
     np.testing.assert_equal(dict(loaded.tensors), {f"{layer}/weights": KERNEL, f"{layer}/biases": BIASES})
+    assert loaded.unnamed == ["shape"]
     assert loaded.scaling.channel_order == order
     assert (loaded.scaling.mean[0], loaded.scaling.deviation[0]) == pytest.approx(
         (first_mean, first_deviation)
@@ -151,7 +154,11 @@ def test_sources_that_are_not_usable_weights(tmp_path):
     (tmp_path / "w.pth").touch()
     (tmp_path / "lfs.onnx").write_text("version https://git-lfs.github.com/spec/v1\n")
     save(tmp_path / "bn.npz", {"features.0.weight": OIHW, "features.1.weight": BIASES})
+    save(tmp_path / "other.npz", {"blocks.0.weight": OIHW})
+    save(tmp_path / "registers.npz", {"embeddings.register_tokens": BIASES})
     messages = {
+        "other.npz": "no known network: it has blocks.0.weight",
+        "registers.npz": "not DINOv2 without registers",
         "array.npy": "single array",
         "w.pth": "not a kind of weights",
         "lfs.onnx": "Git LFS pointer",
@@ -178,3 +185,10 @@ def test_real_googlenet_as_python_2_pickles_and_as_onnx(tmp_path, real_data):
         zoo[f"{'_'.join(words[:-1])}/{words[-1]}_{part[0]}_0"] = stored
     assert "inception_3a/1x1_b_0" in zoo
     np.testing.assert_equal(dict(load_pretrained(save(tmp_path / "g.onnx", zoo)).tensors), expected)
+
+
+def test_a_file_in_our_own_names_gets_the_pixels_of_the_network_that_loads_it(tmp_path):
+    source = save(tmp_path / "w.npz", {"conv1/weights": KERNEL, "conv1/mean": BIASES})
+    assert load_pretrained(source).scaling.channel_order == "BGR"
+    loaded = load_pretrained(source, ResNet18())
+    assert (loaded.scaling, list(loaded.tensors)) == (IMAGENET, ["conv1/weights", "conv1/mean"])

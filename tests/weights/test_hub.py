@@ -14,6 +14,7 @@ from huggingface_hub import constants
 from safetensors.numpy import save
 
 from build.weights import load_pretrained
+from graphs.backbones import GoogLeNet
 from train.contract.commands import UserError
 
 CONTENTS = save({"a/weights": np.arange(4, dtype="f4")})
@@ -89,6 +90,18 @@ def test_a_pinned_checksum_overrules_the_hubs(hub):
 def test_a_missing_file_shows_how_to_pass_one(hub):
     with pytest.raises(UserError, match=r"(?s)404.*--pretrained path/to/other\.onnx"):
         values("hf://owner/repo/other.onnx")
+
+
+def test_where_googlenets_download_fails_resnet18_is_offered(hub):
+    with pytest.raises(UserError, match="or use the network resnet18"):
+        load_pretrained(GoogLeNet.default_weights, GoogLeNet())
+
+
+def test_the_size_is_told_before_the_download(hub, capsys):
+    hub.contents = bytes(len(CONTENTS))
+    with pytest.raises(UserError):
+        load_pretrained(f"{SOURCE}#sha256={SHA256}")
+    assert "Downloading owner/repo/model.safetensors (0 MB)" in capsys.readouterr().out
 
 
 def test_an_unreachable_hub_shows_how_to_pass_a_file_in_a_fresh_process(tmp_path):

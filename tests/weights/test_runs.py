@@ -35,7 +35,7 @@ def test_a_run_gives_its_model_variables_and_its_scaling(tmp_path, name):
 
     loaded = load_pretrained(str(folder.rename(tmp_path / name)))
     np.testing.assert_equal(dict(loaded.tensors), {"conv/weights": [12], "conv/biases": [11]})
-    assert loaded.scaling == SCALING
+    assert loaded.scaling == ("RGB", (1, 2, 3), (4, 5, 6))
 
     next((tmp_path / name).glob("model.data-*")).write_bytes(b"x")
     with pytest.raises(UserError, match="damaged or incomplete"):

@@ -43,7 +43,7 @@ def stored_values(checkpoint: Path, names: Iterable[str]) -> Iterator[tuple[str,
 
     with restorable(checkpoint) as path:
         try:
-            reader = tf.train.load_checkpoint(str(path))
+            reader = tf.train.NewCheckpointReader(str(path))
             for name in names:
                 yield name, reader.get_tensor(name)
         except (tf.errors.OpError, IndexError, RuntimeError, ValueError):

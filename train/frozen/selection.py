@@ -16,7 +16,9 @@ from train.predictions import Predictions
 from train.vectors.store import Array
 
 _FOLD_TOLERANCE, _FINAL_TOLERANCE = 2e-4, 2e-6
-_TELLING_NAMES = 0.6  # names count if, alone, they leave less than this share of a blind guess's log loss
+# Names count if, alone, they make the labels e^5 times likelier than a blind guess does, which chance gives
+# less than once in a hundred times. A few photos cannot show that, so a share of the most they could will do.
+_TELLING_NATS, _TELLING_SHARE = 5.0, 0.4
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ def _first_setting(solver: Solver, examples: Sequence[Example], plan: FitPlan) -
     """The names have seen no photo, so whether they mean anything shows even without folds."""
     rows = np.arange(0, len(examples), math.ceil(len(examples) / ENOUGH_SCORED))
     by_names = Predictions([examples[row] for row in rows.tolist()], solver.logits(rows, solver.anchor))
-    telling = by_names.log_losses(1.0).mean() < _TELLING_NAMES * math.log(solver.anchor.shape[1])
+    blind = len(rows) * math.log(solver.anchor.shape[1])
+    gain = blind - min(by_names.log_losses(temperature).sum() for temperature in (1, 2, 4))
+    telling = gain > min(_TELLING_NATS, _TELLING_SHARE * blind)
     return Setting(plan.penalties[0], plan.anchor_weights[0] if telling else min(plan.anchor_weights))
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 from train.contract import training
 from train.program import Program
@@ -41,8 +43,6 @@ class Solver:
 
     def fit(self, rows: Array, setting: Setting, tolerance: float, start: Array | None = None) -> Fitted:
         """On `rows` of the vectors, until a step gains less than the share `tolerance`."""
-        from scipy.optimize import minimize
-
         anchor, classes = self.anchor * np.float32(setting.anchor_weight), self.anchor.shape[1]
         curvature = _TYPICAL_DOUBT * self._variances / classes + setting.penalty
         stretch = (curvature**-0.5).astype(np.float32)[:, None]
@@ -61,7 +61,9 @@ class Solver:
 
         first = np.zeros(anchor.size) if start is None else ((start - anchor) / stretch).ravel()
         options = {"ftol": tolerance, "gtol": 0, "maxiter": _MOST_ITERATIONS, "maxcor": 6}
-        found = minimize(objective, first, jac=True, method="L-BFGS-B", options=options)
+        # Idle BLAS threads spin, on the cores that TensorFlow needs for the loss.
+        with threadpool_limits(1, "blas"):
+            found = minimize(objective, first, jac=True, method="L-BFGS-B", options=options)
         return Fitted(anchor + found.x.astype(np.float32).reshape(anchor.shape) * stretch, found.nit)
 
     def logits(self, rows: Array, head: Array) -> Array:

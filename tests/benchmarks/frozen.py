@@ -1,0 +1,152 @@
+"""The frozen path beside its rival, in one run: python -m tests.benchmarks.frozen DATA [PART...]
+
+DATA holds cars/ and grocery/, as docs/development.md describes. Every case starts with an empty store.
+"""
+
+import argparse
+import itertools
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from huggingface_hub.constants import HF_HOME
+
+from build.datasets import Auto, find_examples
+from tests.benchmarks.measuring import peak_mebibytes, print_table
+from tests.commands import ROOT, TINY_NET, run, settings, start
+from train.contract.artifact import Artifact
+
+
+def empty_store(folder):
+    return {"XDG_CACHE_HOME": str(folder / "cache"), "HF_HOME": HF_HOME}
+
+
+def fitted(folder, *arguments):
+    """The result, the seconds from the start of build.graph to the fitted head, and the peak in MiB."""
+    folder.mkdir(parents=True, exist_ok=True)
+    options, began = {"cwd": folder, "env": empty_store(folder)}, time.monotonic()
+    build_peak = peak_mebibytes(start("build.graph", *arguments, **options))
+    building = time.monotonic() - began
+    peak = max(build_peak, peak_mebibytes(start("train.run", "--run-dir", "run", **options)))
+    result = json.loads((folder / "run/result.json").read_text())
+    return result, building + result["train_seconds"], peak
+
+
+def linked(entries, root, folder):
+    for number, (split, entry) in enumerate(entries):
+        link = folder / split / entry.label.replace("/", "-") / f"{number}.jpg"
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(root / entry.path)
+    return folder
+
+
+def few_of(data, each, folder):
+    """A seeded draw of `each` training photos of every class, and all the test photos."""
+    listing, by_class = find_examples(data, Auto()), defaultdict(list)
+    for entry in listing.entries:
+        by_class[entry.split, entry.label].append(entry)
+    chance = random.Random(0)
+    chosen = [
+        (split, entry)
+        for (split, _), entries in sorted(by_class.items())
+        for entry in (chance.sample(entries, each) if split == "train" else entries)
+    ]
+    return linked(chosen, listing.root, folder)
+
+
+def row(title, result, seconds, peak):
+    return [title, f"{result['top1']:.2%}", f"{seconds:.0f}", f"{peak / 1024:.1f}", result["fit"]["trunk"]]
+
+
+HEADER = ["Photos", "Top-1", "Seconds", "GiB", "Trunk"]
+
+
+def cars(options, folder):
+    result, seconds, peak = fitted(folder / "cars", "--data", options.data / "cars")
+    print_table(HEADER, [row("Cars, all", result, seconds, peak)])
+    dataset = Artifact(folder / "cars/graph.meta").manifest.dataset
+    (folder / "photos.txt").write_text(
+        "\n".join(f"{dataset.root}/{each.path}" for each in dataset.splits["train"])
+    )
+    command = [options.rival_python, "-m", "tests.benchmarks.transformers_rival", folder / "photos.txt"]
+    rival = float(subprocess.check_output(command, cwd=ROOT))
+    print_table(["transformers' forward pass, s", "Ratio"], [[f"{rival:.0f}", f"{rival / seconds:.2f}x"]])
+
+
+def few(options, folder):
+    cases = [("cars", 1), ("cars", 4), ("grocery", 4)]
+    homes = [folder / f"{name}-{each}" for name, each in cases]
+    photos = [
+        few_of(options.data / name, each, home / "photos")
+        for (name, each), home in zip(cases, homes, strict=True)
+    ]
+    print_table(
+        HEADER,
+        (row(home.name, *fitted(home, "--data", data)) for home, data in zip(homes, photos, strict=True)),
+    )
+
+
+def grocery(options, folder):
+    print_table(
+        HEADER, [row("grocery, all", *fitted(folder / "grocery", "--data", options.data / "grocery"))]
+    )
+
+
+def again(options, folder):
+    """build.all, to the served answers: on 1,300 photos, and then with 20 more."""
+    listing = find_examples(options.data / "grocery", Auto())
+    entries = random.Random(0).sample([each for each in listing.entries if each.split == "train"], 1320)
+    seconds = []
+    for count in (1300, 1320):
+        photos = linked([(".", each) for each in entries[:count]], listing.root, folder / f"again/{count}")
+        began = time.monotonic()
+        run("build.all", photos, cwd=photos.parent, env=empty_store(photos.parent))
+        seconds.append(time.monotonic() - began)
+    cells = [*(f"{each:.0f}" for each in seconds), f"{seconds[1] / seconds[0]:.0%}"]
+    print_table(["First, s", "Again, s", "Share"], [cells])
+
+
+def scale(options, folder):
+    """A tiny trunk with random weights, so that what grows with the data stands out."""
+    chance, shapes = np.random.default_rng(0), {"conv1": (3, 16), "conv2": (16, 32), "conv3": (32, 64)}
+    weights = {f"{layer}/weights": chance.normal(0, 0.1, (3, 3, *shape)) for layer, shape in shapes.items()}
+    np.savez(
+        folder / "tiny.npz", **weights, **{f"{layer}/biases": np.zeros(shapes[layer][1]) for layer in shapes}
+    )
+    trunk = settings(plugins=f"[{TINY_NET.with_suffix('.py')}]", MODEL__trunk="frozen", PIPELINE__size=32)
+    trunk += ["--pretrained", folder / "tiny.npz", *settings(DATASET__test_fraction=0.02)]
+    sources = [photo.read_bytes() for photo in sorted((options.data / "cars/images/train").iterdir())]
+
+    def measured(count, classes):
+        home = folder / f"scale-{count}-{classes}"
+        for number, contents in zip(range(count), itertools.cycle(sources)):
+            file = home / f"photos/{number % classes}/{number}.jpg"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(contents + number.to_bytes(4))
+        _, seconds, peak = fitted(home, "tinynet", "--data", home / "photos", *trunk)
+        return [f"{count:,}", f"{classes:,}", f"{seconds:.0f}", f"{peak:,.0f}"]
+
+    cases = [(8_000, 200), (80_000, 200), (20_000, 500), (20_000, 5_000)]
+    print_table(["Photos", "Classes", "Seconds", "MiB"], itertools.starmap(measured, cases))
+
+
+PARTS = {part.__name__: part for part in (cars, few, grocery, again, scale)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=lambda text: Path(text).resolve())
+    parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)} (default: all)")
+    parser.add_argument(
+        "--rival-python", default=sys.executable, help="one that has PyTorch and transformers"
+    )
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the graphs and runs here")
+    arguments = parser.parse_args()
+    for part in arguments.parts or PARTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            PARTS[part](arguments, (arguments.keep or Path(scratch)).resolve())

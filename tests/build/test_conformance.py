@@ -1,0 +1,219 @@
+"""What must hold for every registered network, the documented plug-in included, with either kind of trunk.
+
+The deep families are shrunk. tests/test_published_networks.py takes each at its real size.
+"""
+
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+from PIL import Image
+from scipy.special import softmax
+
+from build.config import load_config
+from graphs.backbones import DINOv2, ResNet18, ResNet50, SigLIP2
+from graphs.registry import BACKBONES
+from serve.exporting.publishing import export
+from serve.server.servable import LoadOptions, Servable, Task
+from tests.commands import TINY_NET, settings
+from tests.in_process import FLOAT32, assert_same_change, compiled, finished, stepping, variables_in
+from train.contract import inference, training
+from train.contract.runs import RunState, StoredRun
+from train.hardware import Hardware
+
+load_config(None, None, TINY_NET, [])
+
+# 14 images leave the last of four towers half empty. The head drops out, and images are mixed.
+SMALL = settings(PIPELINE__size=64, DATASET__batch_size=14)
+LEARNING = SMALL + settings(
+    PIPELINE__train__transform="[RandomCrop, RandomFlip, CutMix]",
+    MODEL__head__dropout=0.2,
+    OPTIMIZER__name="Momentum",
+    OPTIMIZER__new_learning_rate=0.002,
+    OPTIMIZER__schedule="Constant",
+)
+STEPS = 4
+FOUR_DEVICES = Hardware([f"/cpu:{index}" for index in range(4)], bfloat16=False, xla=False)
+
+
+@pytest.fixture(scope="module", params=list(BACKBONES.components))
+def network(request):
+    with pytest.MonkeyPatch.context() as patch:
+        for kind in (SigLIP2, DINOv2):
+            patch.setattr(kind, "tower", replace(kind.tower, width=48, depth=2, heads=3))
+        for kind in (ResNet18, ResNet50):
+            patch.setattr(kind, "depths", (2, 1))
+        yield request.param
+
+
+@pytest.fixture(scope="module")
+def one_tower(network, tmp_path_factory):
+    """The graph, its weights before and after a few float32 steps, and their checkpoint."""
+    folder = tmp_path_factory.mktemp(network)
+    artifact = compiled(folder / "graph.meta", network, *LEARNING)
+    with stepping(artifact) as stepper:
+        stepper.train(1)
+        stepper.program.save(folder / "interrupted")
+        stepper.train(STEPS, first=1)
+        stepper.program.save(folder / "trained")
+        return artifact, variables_in(artifact.initial_checkpoint), stepper.weights(), folder / "trained"
+
+
+@pytest.fixture(scope="module")
+def frozen(network, one_tower, tmp_path_factory):
+    """The arguments that freeze the trunk which `one_tower` trained, and the graph of four towers."""
+    artifact, _, weights, _ = one_tower
+    folder = tmp_path_factory.mktemp(f"frozen-{network}")
+    np.savez(
+        folder / "weights.npz", **{name: value for name, value in weights.items() if "logits" not in name}
+    )
+    scaling = settings(MODEL__scaling="{channel_order: RGB, mean: [128, 128, 128], deviation: [64, 64, 64]}")
+    data = "--data", artifact.manifest.dataset.root, "--pretrained", folder / "weights.npz"
+    options = *data, *SMALL, *scaling, *settings(MODEL__trunk="frozen"), "--towers", 4
+    return compiled(folder / "graph.meta", network, *options)
+
+
+def learnt(weights):
+    """Less the statistics, and the keys' biases, which a softmax cannot see."""
+    return {name: value for name, value in weights.items() if not name.endswith(("mean", "key/biases"))}
+
+
+def test_four_towers_on_four_devices_give_one_towers_weights(network, one_tower, tmp_path):
+    _, start, expected, _ = one_tower
+    artifact = compiled(tmp_path / "graph.meta", network, *LEARNING, "--towers", 4)
+    convolutions = [node for node in artifact.training_graph.graph_def.node if "Conv2D" in node.op]
+    assert all(node.device == f"/device:GPU:{node.name[6]}" for node in convolutions)
+    with stepping(artifact, FOUR_DEVICES) as stepper:
+        stepper.train(STEPS)
+        assert stepper.program.step == STEPS
+        assert_same_change(start, learnt(expected), stepper.weights(), tolerance=0.02)
+        assert len(stepper.program.session.list_devices()) == 4
+    statistics = [name for name in expected if name.endswith("mean")]
+    assert all((expected[name] == start[name]).all() for name in statistics)
+
+
+def test_a_resumed_run_ends_with_the_same_bits(one_tower):
+    artifact, _, expected, checkpoint = one_tower
+    with stepping(artifact) as stepper:
+        stepper.program.restore(checkpoint.with_name("interrupted"))
+        stepper.train(STEPS, first=1)
+        np.testing.assert_equal(stepper.weights(), expected)
+
+
+def test_xla_compiles_the_tower_as_one_cluster_with_the_same_numbers(one_tower):
+    artifact, start, expected, _ = one_tower
+    with stepping(artifact, Hardware(FLOAT32.devices, bfloat16=False, xla=True)) as stepper:
+        trace, options = tf.RunMetadata(), tf.RunOptions(output_partition_graphs=True)
+        for _ in stepper.feeder.stream(stepper.batches[:STEPS]):
+            stepper.program.session.run("train_step", options=options, run_metadata=trace)
+        assert_same_change(start, learnt(expected), stepper.weights(), tolerance=0.02)
+    ops = [node.op for partition in trace.partition_graphs for node in partition.node]
+    assert ops.count("_XlaRun") == 2  # the tower and the update
+    assert not any("Conv2D" in op for op in ops)
+
+
+def test_bfloat16_stays_close_to_float32_with_and_without_xla(one_tower):
+    artifact, _, _, checkpoint = one_tower
+    losses = []
+    for bfloat16, xla in [(False, False), (True, False), (True, True)]:
+        with stepping(artifact, Hardware(FLOAT32.devices, bfloat16, xla)) as stepper:
+            stepper.program.restore(checkpoint)
+            losses.append(stepper.train(2))
+            ops = {node.op for node in stepper.program.meta_graph.graph_def.node}
+            assert not (xla and "MaxPoolGrad" in ops)
+    for narrow in losses[1:]:
+        assert narrow != losses[0]
+        assert narrow == pytest.approx(losses[0], rel=0.01)
+
+
+def test_every_signature_of_a_learnt_trunk_gives_the_evaluations_answers(one_tower, tmp_path):
+    artifact, _, _, checkpoint = one_tower
+    dataset = artifact.manifest.dataset
+    examples = dataset.splits["test"][::20]
+    with stepping(artifact) as stepper:
+        stepper.program.restore(checkpoint)
+        (logits,) = [
+            stepper.program.run(training.EVALUATE, "logits")[0] for _ in stepper.feeder.stream([examples])
+        ]
+    run = StoredRun(artifact, checkpoint, Path(dataset.root), None, RunState({}, dataset.root))
+    version = export(run, tmp_path / "model", accelerate=False, int8=False, check_images=1)
+    assert_signatures(version, run, examples, softmax(logits[: len(examples)], axis=1))
+
+
+def test_a_frozen_trunk_gives_the_same_vectors_on_towers_in_openvino_and_in_the_export(
+    frozen, tmp_path, store
+):
+    examples = frozen.manifest.dataset.splits["test"][::20]
+    vectors = []
+    for hardware in (FOUR_DEVICES, Hardware(FLOAT32.devices, bfloat16=True, xla=True)):
+        with stepping(frozen, hardware) as stepper:
+            for _ in stepper.feeder.stream([examples]):
+                vectors.append(stepper.program.run(training.EMBED, "vectors")[0][: len(examples)])
+    assert np.sum(vectors[0] * vectors[1], axis=1).min() > 0.999
+
+    run = finished(frozen.path, tmp_path / "run")
+    assert run.result.top1 > 0.8
+    head = variables_in(run.checkpoint)
+    logits = vectors[0] @ head["new_logits/weights"] + head["new_logits/biases"]
+    expected = softmax(logits / run.result.temperature, axis=1)
+    version = export(run, tmp_path / "model", accelerate=True, int8=False, check_images=2000)
+    assert_signatures(version, run, examples, expected)
+    with closing(Servable(version, LoadOptions())) as servable:
+        assert servable.runtime.startswith("OpenVINO")
+        answer = ask(servable, inference.DEFAULT, files(run, examples))["probabilities"]
+        np.testing.assert_allclose(answer, expected, atol=0.1)
+        embedding = ask(servable, inference.EMBEDDING, files(run, examples))["embedding"]
+        np.testing.assert_allclose(embedding, vectors[0], atol=1e-4)
+
+
+def files(run, examples):
+    return np.array([(run.data_root / each.path).read_bytes() for each in examples], object)
+
+
+def ask(servable, name, rows):
+    signature = servable.signatures[name]
+    return servable.run(Task(name, dict.fromkeys(signature.inputs, rows), tuple(signature.outputs)))
+
+
+def assert_signatures(version, run, examples, probabilities):
+    encoded, names = files(run, examples), np.array(run.artifact.manifest.dataset.classes, "S")
+    pixels = np.stack([Image.open(run.data_root / each.path) for each in examples])
+    features = [{"feature": {"image/encoded": {"bytes_list": {"value": [each]}}}} for each in encoded]
+    records = np.array([tf.train.Example(features=each).SerializeToString() for each in features], object)
+    inputs = {inference.PIXELS: pixels, inference.EXAMPLES: records}
+    with closing(Servable(version, LoadOptions(accelerate=False))) as servable:
+        answers = {name: ask(servable, name, inputs.get(name, encoded)) for name in servable.signatures}
+    assert np.ptp(probabilities, axis=0).max() > 1e-4
+    assert len(answers) == 6
+    embedding = answers.pop(inference.EMBEDDING)["embedding"]
+    for name, answer in answers.items():
+        best = -np.sort(-probabilities)[:, : len(names) if name == inference.RANKING else 5]
+        np.testing.assert_allclose(answer["scores"], best, atol=1e-4, rtol=1e-2)
+        assert answer["classes"][:, 0].tolist() == names[probabilities.argmax(1)].tolist()
+    head = variables_in(run.checkpoint)
+    logits = embedding @ head["new_logits/weights"] + head["new_logits/biases"]
+    np.testing.assert_allclose(softmax(logits / run.temperature, axis=1), probabilities, atol=1e-4, rtol=1e-2)
+    np.testing.assert_array_equal(answers[inference.EXPLAIN]["picture"], pixels)
+    maps = answers[inference.EXPLAIN]["activation_map"]
+    assert maps[0].max() == pytest.approx(1) and maps[0].min() < 0.9
+    np.testing.assert_allclose(maps[0], map_by_differences(run, pixels[:1]), atol=0.05)
+
+
+def map_by_differences(run, picture):
+    """A place's heat is how much the best logit gains when its features grow."""
+    with inference.open_inference(run.artifact, run.checkpoint, temperature=1) as session:
+        evidence = session.graph.get_operation_by_name("activation_map/mul").inputs[0]
+        features, logits = session.run(
+            [evidence, inference.LOGITS_TENSOR], {inference.PICTURES_TENSOR: picture}
+        )
+        nudges = 0.03 * features * np.eye(features[..., 0].size).reshape(-1, *features.shape[1:3], 1)
+        pictures = {inference.PICTURES_TENSOR: picture.repeat(len(nudges), axis=0)}
+        up, down = (
+            session.run(inference.LOGITS_TENSOR, pictures | {evidence: features + each})
+            for each in (nudges, -nudges)
+        )
+    heat = np.maximum((up - down)[:, logits.argmax()], 0).reshape(features.shape[1:3])
+    return heat / heat.max()
