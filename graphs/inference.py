@@ -81,6 +81,8 @@ def _activation_map(forward: Forward) -> Tensor:
     Under a mean this is Grad-CAM (Selvaraju et al., 2016). Unlike that, it also follows attention.
     """
     with tf.name_scope("activation_map"):
-        (slopes,) = tf.gradients(tf.reduce_max(forward.logits, 1), forward.evidence)
+        # What all classes gain alike, as they do from an anchor's "a photo of", is no evidence.
+        lead = tf.reduce_max(forward.logits, 1) - tf.reduce_mean(forward.logits, 1)
+        (slopes,) = tf.gradients(lead, forward.evidence)
         evidence = tf.nn.relu(tf.reduce_sum(forward.evidence * slopes, 3))
         return tf.div_no_nan(evidence, tf.reduce_max(evidence, [1, 2], keepdims=True))

@@ -54,16 +54,25 @@ class Stepper:
         return [self.program.run(training.TRAIN, "totals", output, **inputs)[0][0] for _ in stream]
 
     def weights(self):
-        reads = [op for op in self.program.session.graph.get_operations() if is_weight(op)]
         with self.program.session.graph.as_default():
-            values = {
-                op.name: tf.raw_ops.ReadVariableOp(resource=op.outputs[0], dtype=tf.float32) for op in reads
+            reads = {
+                name: tf.raw_ops.ReadVariableOp(resource=handle, dtype=tf.float32)
+                for name, handle in self._handles().items()
             }
-        return self.program.session.run(values)
+        return self.program.session.run(reads)
 
+    def assign(self, values):
+        handles = self._handles()
+        with self.program.session.graph.as_default():
+            writes = [
+                tf.raw_ops.AssignVariableOp(resource=handles[name], value=np.float32(value))
+                for name, value in values.items()
+            ]
+        self.program.session.run(writes)
 
-def is_weight(op):
-    return op.type == "VarHandleOp" and op.name.count("/") == 1
+    def _handles(self):
+        ops = self.program.session.graph.get_operations()
+        return {op.name: op.outputs[0] for op in ops if op.type == "VarHandleOp" and op.name.count("/") == 1}
 
 
 @contextmanager

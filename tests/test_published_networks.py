@@ -99,4 +99,4 @@ def test_one_photo_of_each_product_is_enough_by_default_and_the_map_finds_it(rea
     output = stored.artifact.inference_graph.signature_def[inference.EXPLAIN].outputs["activation_map"].name
     with inference.open_inference(stored.artifact, stored.checkpoint, 1) as session:
         maps = session.run(output, {inference.PICTURES_TENSOR: pictures}).repeat(16, 1).repeat(16, 2)
-    assert all(heat[corner].sum() > 0.45 * heat.sum() for heat, corner in zip(maps, corners, strict=True))
+    assert all(heat[corner].sum() > 0.5 * heat.sum() for heat, corner in zip(maps, corners, strict=True))

@@ -59,6 +59,11 @@ def keep_ops_on_one_thread(hardware: Hardware, towers: int) -> None:
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 
 
+def avoid_faulty_xla_fusions() -> None:
+    """XLA's YNNPACK kernels on AVX2 make garbage of a mean over bfloat16. Call before the first session."""
+    os.environ["XLA_FLAGS"] = f"--xla_cpu_experimental_ynn_fusion_type= {os.environ.get('XLA_FLAGS', '')}"
+
+
 def has_nvidia_driver() -> bool:
     return shutil.which("nvidia-smi") is not None
 

@@ -11,7 +11,12 @@ from train.cluster import Cluster
 from train.contract.artifact import Artifact, checkpoint_digest
 from train.contract.commands import UserError
 from train.feeder import Feeder
-from train.hardware import detect_hardware, keep_ops_on_one_thread, why_gpu_is_unused
+from train.hardware import (
+    avoid_faulty_xla_fusions,
+    detect_hardware,
+    keep_ops_on_one_thread,
+    why_gpu_is_unused,
+)
 from train.identity import data_digest
 from train.membership import Membership
 from train.overrides import RunConfig
@@ -51,6 +56,8 @@ def start_worker(job: Job, purpose: str) -> Iterator[Worker]:
     manifest, settings = job.artifact.manifest, job.config.settings
     hardware = detect_hardware(settings)
     keep_ops_on_one_thread(hardware, manifest.towers)
+    if hardware.xla and not hardware.has_gpu:
+        avoid_faulty_xla_fusions()
     if reason := why_gpu_is_unused():
         log.warning("This machine has NVIDIA's driver, but no GPU is used: %s", reason)
     log.info("Devices: %s", hardware.describe(manifest.towers))

@@ -59,7 +59,7 @@ class Transformer:
 
         def by_head(tokens: Layer, part: str) -> Tensor:
             projected = dense(tokens, self.width, f"{name}_{part}").output
-            with tf.name_scope(f"{name}_{part}/"):
+            with tf.name_scope(f"{name}_{part}_heads"):
                 return tf.transpose(
                     tf.reshape(projected, [-1, tokens.shape[0], self.heads, depth]), [0, 2, 1, 3]
                 )

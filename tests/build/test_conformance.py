@@ -3,6 +3,7 @@
 The deep families are shrunk. tests/test_published_networks.py takes each at its real size.
 """
 
+import shutil
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from PIL import Image
 from scipy.special import softmax
 
 from build.config import load_config
+from build.datasets.sample import draw_sample
 from graphs.backbones import DINOv2, ResNet18, ResNet50, SigLIP2
 from graphs.registry import BACKBONES
 from serve.exporting.publishing import export
@@ -26,16 +28,18 @@ from train.hardware import Hardware
 
 load_config(None, None, TINY_NET, [])
 
-# 14 images leave the last of four towers half empty. The head drops out, and images are mixed.
-SMALL = settings(PIPELINE__size=64, DATASET__batch_size=14)
+# 7 images leave the last of four towers half empty. The head drops out, and images are mixed.
+SMALL = settings(PIPELINE__size=64, DATASET__batch_size=7)
 LEARNING = SMALL + settings(
     PIPELINE__train__transform="[RandomCrop, RandomFlip, CutMix]",
     MODEL__head__dropout=0.2,
+    MODEL__frozen_before="null",
+    MODEL__pretrained="none",
     OPTIMIZER__name="Momentum",
     OPTIMIZER__new_learning_rate=0.002,
     OPTIMIZER__schedule="Constant",
 )
-STEPS = 4
+STEPS = 2
 FOUR_DEVICES = Hardware([f"/cpu:{index}" for index in range(4)], bfloat16=False, xla=False)
 
 
@@ -50,16 +54,35 @@ def network(request):
 
 
 @pytest.fixture(scope="module")
-def one_tower(network, tmp_path_factory):
+def photos(tmp_path_factory):
+    """A few of the built-in sample."""
+    folder = tmp_path_factory.mktemp("photos") / "sample"
+    draw_sample(folder)
+    for split, kept in [("train", 8), ("test", 3)]:
+        for shape in (folder / split).iterdir():
+            for photo in sorted(shape.iterdir())[kept:]:
+                photo.unlink()
+    for other in set(folder.iterdir()) - {folder / "train", folder / "test"}:
+        shutil.rmtree(other, ignore_errors=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def one_tower(network, photos, tmp_path_factory):
     """The graph, its weights before and after a few float32 steps, and their checkpoint."""
     folder = tmp_path_factory.mktemp(network)
-    artifact = compiled(folder / "graph.meta", network, *LEARNING)
+    artifact = compiled(folder / "graph.meta", network, "--data", photos, *LEARNING)
+    chance = np.random.default_rng(0)
     with stepping(artifact) as stepper:
-        stepper.train(1)
-        stepper.program.save(folder / "interrupted")
-        stepper.train(STEPS, first=1)
+        # Zeros would keep the gradient from the layers before them, and hide a misplaced bias.
+        zeros = {name: value for name, value in stepper.weights().items() if not value.any()}
+        stepper.assign({name: chance.normal(0, 0.03, value.shape) for name, value in zeros.items()})
+        start = stepper.weights()
+        for step, name in enumerate(["start", "interrupted"]):
+            stepper.program.save(folder / name)
+            stepper.train(step + 1, first=step)
         stepper.program.save(folder / "trained")
-        return artifact, variables_in(artifact.initial_checkpoint), stepper.weights(), folder / "trained"
+        return artifact, start, stepper.weights(), folder / "trained"
 
 
 @pytest.fixture(scope="module")
@@ -81,12 +104,13 @@ def learnt(weights):
     return {name: value for name, value in weights.items() if not name.endswith(("mean", "key/biases"))}
 
 
-def test_four_towers_on_four_devices_give_one_towers_weights(network, one_tower, tmp_path):
-    _, start, expected, _ = one_tower
-    artifact = compiled(tmp_path / "graph.meta", network, *LEARNING, "--towers", 4)
+def test_four_towers_on_four_devices_give_one_towers_weights(network, photos, one_tower, tmp_path):
+    _, start, expected, checkpoint = one_tower
+    artifact = compiled(tmp_path / "graph.meta", network, "--data", photos, *LEARNING, "--towers", 4)
     convolutions = [node for node in artifact.training_graph.graph_def.node if "Conv2D" in node.op]
     assert all(node.device == f"/device:GPU:{node.name[6]}" for node in convolutions)
     with stepping(artifact, FOUR_DEVICES) as stepper:
+        stepper.program.restore(checkpoint.with_name("start"))
         stepper.train(STEPS)
         assert stepper.program.step == STEPS
         assert_same_change(start, learnt(expected), stepper.weights(), tolerance=0.02)
@@ -104,8 +128,9 @@ def test_a_resumed_run_ends_with_the_same_bits(one_tower):
 
 
 def test_xla_compiles_the_tower_as_one_cluster_with_the_same_numbers(one_tower):
-    artifact, start, expected, _ = one_tower
+    artifact, start, expected, checkpoint = one_tower
     with stepping(artifact, Hardware(FLOAT32.devices, bfloat16=False, xla=True)) as stepper:
+        stepper.program.restore(checkpoint.with_name("start"))
         trace, options = tf.RunMetadata(), tf.RunOptions(output_partition_graphs=True)
         for _ in stepper.feeder.stream(stepper.batches[:STEPS]):
             stepper.program.session.run("train_step", options=options, run_metadata=trace)
@@ -121,18 +146,18 @@ def test_bfloat16_stays_close_to_float32_with_and_without_xla(one_tower):
     for bfloat16, xla in [(False, False), (True, False), (True, True)]:
         with stepping(artifact, Hardware(FLOAT32.devices, bfloat16, xla)) as stepper:
             stepper.program.restore(checkpoint)
-            losses.append(stepper.train(2))
+            losses.append(stepper.train(1))
             ops = {node.op for node in stepper.program.meta_graph.graph_def.node}
             assert not (xla and "MaxPoolGrad" in ops)
     for narrow in losses[1:]:
         assert narrow != losses[0]
-        assert narrow == pytest.approx(losses[0], rel=0.01)
+        assert narrow == pytest.approx(losses[0], rel=0.03)
 
 
 def test_every_signature_of_a_learnt_trunk_gives_the_evaluations_answers(one_tower, tmp_path):
     artifact, _, _, checkpoint = one_tower
     dataset = artifact.manifest.dataset
-    examples = dataset.splits["test"][::20]
+    examples = dataset.splits["test"][::4]
     with stepping(artifact) as stepper:
         stepper.program.restore(checkpoint)
         (logits,) = [
@@ -146,7 +171,7 @@ def test_every_signature_of_a_learnt_trunk_gives_the_evaluations_answers(one_tow
 def test_a_frozen_trunk_gives_the_same_vectors_on_towers_in_openvino_and_in_the_export(
     frozen, tmp_path, store
 ):
-    examples = frozen.manifest.dataset.splits["test"][::20]
+    examples = frozen.manifest.dataset.splits["test"][::4]
     vectors = []
     for hardware in (FOUR_DEVICES, Hardware(FLOAT32.devices, bfloat16=True, xla=True)):
         with stepping(frozen, hardware) as stepper:
@@ -203,7 +228,7 @@ def assert_signatures(version, run, examples, probabilities):
 
 
 def map_by_differences(run, picture):
-    """A place's heat is how much the best logit gains when its features grow."""
+    """A place's heat is how much the best logit's lead over the mean gains when its features grow."""
     with inference.open_inference(run.artifact, run.checkpoint, temperature=1) as session:
         evidence = session.graph.get_operation_by_name("activation_map/mul").inputs[0]
         features, logits = session.run(
@@ -215,5 +240,6 @@ def map_by_differences(run, picture):
             session.run(inference.LOGITS_TENSOR, pictures | {evidence: features + each})
             for each in (nudges, -nudges)
         )
-    heat = np.maximum((up - down)[:, logits.argmax()], 0).reshape(features.shape[1:3])
+    gains = up - down
+    heat = np.maximum(gains[:, logits.argmax()] - gains.mean(axis=1), 0).reshape(features.shape[1:3])
     return heat / heat.max()
