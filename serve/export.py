@@ -23,7 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     speed.add_argument(
         "--int8",
         action=argparse.BooleanOptionalAction,
-        help="try the OpenVINO form in int8 (default: yes, unless the run's int8 setting is false)",
+        help="try the OpenVINO form in int8 (default: the run's int8 setting, or else where it pays)",
     )
     speed.add_argument("--no-accelerate", action="store_true", help="write only the standard SavedModel")
     parser.add_argument(

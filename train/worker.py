@@ -16,7 +16,6 @@ from train.overrides import RunConfig
 from train.predictions import Predictions
 from train.program import Program
 from train.progress import bar
-from train.vectors import int8
 
 
 class Stopped(BaseException):
@@ -49,14 +48,6 @@ class Worker:
     cluster: Cluster
     stop: StopSignal = field(default_factory=StopSignal)
     _sessions: dict[Path, Any] = field(default_factory=dict)
-
-    @property
-    def may_use_int8(self) -> bool:
-        """Not beside other workers, whose CPUs may compute it otherwise."""
-        settings = self.config.settings
-        wanted = settings.precision == "auto" if settings.int8 is None else settings.int8
-        alone_on_cpu = self.artifact.manifest.workers == 1 and not self.program.hardware.has_gpu
-        return wanted and alone_on_cpu and int8.is_possible()
 
     def inference(self, checkpoint: Path) -> Any:
         """A session on the graph that will be exported, with `checkpoint`'s weights and no temperature."""

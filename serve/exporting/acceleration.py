@@ -51,8 +51,10 @@ def _candidates(run: StoredRun, trial: Trial, try_int8: bool | None) -> Iterator
     def model() -> Any:
         return convert_network(run.artifact.inference_graph.graph_def, run.checkpoint, trial.output)
 
-    enough = len(trial.training) + len(trial.test) >= _FEWEST_FOR_INT8
-    if int8.is_possible() and (enough if try_int8 is None else try_int8):
+    if try_int8 is None:
+        enough = len(trial.training) + len(trial.test) >= _FEWEST_FOR_INT8
+        try_int8 = enough and int8.may_pay(run.artifact.manifest)
+    if try_int8 and int8.is_possible():
         network = int8.stored_trunk(trial.memory, trial.training)
         if not network:
             print("Calibrating int8 on the training images", flush=True)

@@ -22,7 +22,7 @@ from train.contract.runs import StoredRun
 def export(
     run: StoredRun, base_path: Path, *, accelerate: bool, int8: bool | None, check_images: int
 ) -> Path:
-    """Returns the new version's folder. `int8` None leaves it to the number of photos."""
+    """Returns the new version's folder. `int8` None leaves it to the CPU and the number of photos."""
     temperature = run.temperature
     try:
         session = open_inference(run.artifact, run.checkpoint, temperature)

@@ -14,7 +14,7 @@ from train.contract.inference import DEFAULT, LOGITS_TENSOR, PICTURES_TENSOR, VE
 from train.contract.manifest import Example
 from train.contract.runs import StoredRun
 from train.vectors.digests import trunk_digest
-from train.vectors.forms import MAX_NOISE, exact_form, noise, openvino_form, settle_close_calls
+from train.vectors.forms import MAX_NOISE, exact_form, float_form, int8_form, noise, settle_close_calls
 from train.vectors.memory import Form, Memory, shuffled
 from train.vectors.store import Store
 
@@ -46,7 +46,8 @@ class Trial:
 
     def judge(self, network: BulkNetwork, int8: bool) -> Acceleration | None:
         """Prints what it finds; None if the form fails. The cheapest check comes first."""
-        form, few = openvino_form(network, int8, self.pictures), self.training[:_NOISE_SAMPLE]
+        floating = float_form(lambda: network, network.float_type, self.pictures)
+        form, few = int8_form(network, self.pictures) if int8 else floating, self.training[:_NOISE_SAMPLE]
         error = noise(self.memory.vectors(form, few), self.memory.vectors(self._exact, few))
         if error > MAX_NOISE:
             print(f"{form.name}: left out, as its error is {error:.0%} of the variance among training images")

@@ -15,7 +15,7 @@ from serve.server.warmup import warmup_tasks
 from train.contract.commands import UserError
 from train.contract.inference import DEFAULT
 
-_ROWS = 3
+_ROWS = 2
 _FAULTS_SHOWN = 5
 
 

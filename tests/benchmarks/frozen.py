@@ -1,6 +1,6 @@
 """The frozen path beside its rival, in one run: python -m tests.benchmarks.frozen DATA [PART...]
 
-DATA holds cars/ and grocery/, as docs/development.md describes. Every case starts with an empty store.
+DATA holds cars/ and grocery/, as docs/development.md describes. Every head is fitted from an empty store.
 """
 
 import argparse
@@ -20,22 +20,30 @@ from huggingface_hub.constants import HF_HOME
 from build.datasets import Auto, find_examples
 from tests.benchmarks.measuring import peak_mebibytes, print_table
 from tests.commands import ROOT, TINY_NET, run, settings, start
+from tests.train.runs import read_until
 from train.contract.artifact import Artifact
 
 
-def empty_store(folder):
+def own_store(folder):
     return {"XDG_CACHE_HOME": str(folder / "cache"), "HF_HOME": HF_HOME}
 
 
 def fitted(folder, *arguments):
     """The result, the seconds from the start of build.graph to the fitted head, and the peak in MiB."""
     folder.mkdir(parents=True, exist_ok=True)
-    options, began = {"cwd": folder, "env": empty_store(folder)}, time.monotonic()
-    build_peak = peak_mebibytes(start("build.graph", *arguments, **options))
+    options, began = {"cwd": folder, "env": own_store(folder)}, time.monotonic()
+    peaks = [peak_mebibytes(start("build.graph", *arguments, **options))]
     building = time.monotonic() - began
-    peak = max(build_peak, peak_mebibytes(start("train.run", "--run-dir", "run", **options)))
+    fitting = start("train.run", "--run-dir", "run", **options)
+    read_until(fitting, "Test photos")
+    fitting.terminate()
+    peaks.append(peak_mebibytes(fitting))
+    # The test photos are not timed, so the cases share their vectors.
+    peaks.append(
+        peak_mebibytes(start("train.run", "--run-dir", "run", cwd=folder, env=own_store(folder.parent)))
+    )
     result = json.loads((folder / "run/result.json").read_text())
-    return result, building + result["train_seconds"], peak
+    return result, building + result["train_seconds"], max(peaks)
 
 
 def linked(entries, root, folder):
@@ -75,8 +83,12 @@ def cars(options, folder):
         "\n".join(f"{dataset.root}/{each.path}" for each in dataset.splits["train"])
     )
     command = [options.rival_python, "-m", "tests.benchmarks.transformers_rival", folder / "photos.txt"]
-    rival = float(subprocess.check_output(command, cwd=ROOT))
-    print_table(["transformers' forward pass, s", "Ratio"], [[f"{rival:.0f}", f"{rival / seconds:.2f}x"]])
+
+    def rival(dtype):
+        theirs = float(subprocess.check_output([*command, dtype, str(options.rival_seconds)], cwd=ROOT))
+        return [dtype, f"{theirs:.0f}", f"{theirs / seconds:.2f}x"]
+
+    print_table(["transformers' forward pass", "Seconds", "Ratio"], map(rival, ["bfloat16", "float32"]))
 
 
 def few(options, folder):
@@ -106,7 +118,7 @@ def again(options, folder):
     for count in (1300, 1320):
         photos = linked([(".", each) for each in entries[:count]], listing.root, folder / f"again/{count}")
         began = time.monotonic()
-        run("build.all", photos, cwd=photos.parent, env=empty_store(photos.parent))
+        run("build.all", photos, cwd=photos.parent, env=own_store(photos.parent))
         seconds.append(time.monotonic() - began)
     cells = [*(f"{each:.0f}" for each in seconds), f"{seconds[1] / seconds[0]:.0%}"]
     print_table(["First, s", "Again, s", "Share"], [cells])
@@ -144,6 +156,9 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)} (default: all)")
     parser.add_argument(
         "--rival-python", default=sys.executable, help="one that has PyTorch and transformers"
+    )
+    parser.add_argument(
+        "--rival-seconds", type=float, default=900, help="after which its time is extrapolated"
     )
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the graphs and runs here")
     arguments = parser.parse_args()

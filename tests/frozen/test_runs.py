@@ -4,16 +4,22 @@ import json
 import re
 import shutil
 import signal
+from unittest import mock
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from serve.exporting.publishing import export
+from serve.exporting.trial import Trial
 from tests.commands import TINY_NET, finish, run, settings, start
 from tests.in_process import compiled, finished, variables_in
 from tests.train.runs import read_until, result
 from tests.train.test_cluster import Job
+from train.acceleration import runtime
+from train.contract import cpu
 from train.contract.commands import UserError
+from train.frozen import choice
 
 FROZEN = settings(plugins=f"[{TINY_NET.with_suffix('.py')}]", MODEL__trunk="frozen", PIPELINE__size=64)
 
@@ -56,6 +62,24 @@ def test_only_new_photos_cost_anything_even_in_int8(build, photos, tmp_path, cap
 
     output = run("serve.export", tmp_path / "second", cwd=tmp_path)
     assert "Calibrating" not in output and re.search("OpenVINO int8: .*: included", output)
+
+
+def test_without_bfloat16_a_large_job_goes_to_openvino_and_the_export_reuses_its_vectors(
+    build, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(cpu, "has_bfloat16", lambda: False)
+    graph = build("-o", "int8=false")
+    on_towers = finished(graph, tmp_path / "towers", "-o", "store_megabytes=0").result
+    monkeypatch.setattr(choice, "_CONVERSION_FLOPS", 1)
+    stored = finished(graph, tmp_path / "openvino")
+    assert (on_towers.fit.trunk, stored.result.fit.trunk) == ("TensorFlow float32", "OpenVINO f32")
+    assert stored.result.top1 == on_towers.top1
+
+    monkeypatch.setattr(runtime, "fastest_float_type", lambda: runtime.FLOAT32)
+    with mock.patch.object(Trial, "pictures", autospec=True, side_effect=Trial.pictures) as pictures:
+        export(stored, tmp_path / "model", accelerate=True, int8=False, check_images=2000)
+    assert re.search("OpenVINO f32: .*: included", capsys.readouterr().out)
+    assert 0 < sum(len(call.args[1]) for call in pictures.call_args_list) <= 64  # of 396
 
 
 def test_whatever_shapes_a_vector_is_part_of_its_key(build, tiny_run, tmp_path, capsys):

@@ -8,6 +8,7 @@ from typing import Any
 
 from train.acceleration import runtime
 from train.acceleration.runtime import Array
+from train.contract import cpu
 
 # A transformer's ranges are set by a few outlying channels, which every picture shows.
 _TRANSFORMER_PICTURES, _CONVOLUTION_PICTURES = 16, 128
@@ -26,16 +27,21 @@ def quantize(model: Any, pictures: Sequence[Array]) -> Any:
         nncf = runtime.import_without_telemetry("nncf")
         nncf.set_log_level(logging.ERROR)
         attention, options = _attention_products(model), {}
+        advanced = nncf.AdvancedQuantizationParameters()
+        if not cpu.has_int8():
+            advanced.overflow_fix = nncf.OverflowFix.ENABLE  # weights of seven bits
         if attention:
-            alphas = nncf.AdvancedSmoothQuantParameters(matmul=_SMOOTHING)
-            advanced = nncf.AdvancedQuantizationParameters(
-                disable_bias_correction=True, smooth_quant_alphas=alphas
-            )
-            options = {"model_type": nncf.ModelType.TRANSFORMER, "advanced_parameters": advanced}
+            advanced.disable_bias_correction, advanced.smooth_quant_alphas.matmul = True, _SMOOTHING
+            options = {"model_type": nncf.ModelType.TRANSFORMER}
         # These are a sliver of the work, but in int8 they cause most of the error.
         floating = nncf.Scope(names=[*attention, *_after_pooling(model)], validate=False)
         return nncf.quantize(
-            model, nncf.Dataset(batches), subset_size=len(batches), ignored_scope=floating, **options
+            model,
+            nncf.Dataset(batches),
+            subset_size=len(batches),
+            ignored_scope=floating,
+            advanced_parameters=advanced,
+            **options,
         )
 
 

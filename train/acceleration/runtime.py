@@ -145,19 +145,21 @@ class BulkNetwork:
     def __init__(self, files: ModelFiles, float_type: str) -> None:
         self.files, self.float_type = files, float_type
         self._cores = cpu.core_count()
+        self._requests: _Requests | None = None
 
-    @cached_property
-    def _requests(self) -> _Requests:
-        return _Requests(
-            for_batches_of(_BULK_BATCH, self.files.model()), self.float_type, self._cores, self._cores
-        )
+    def compile(self) -> _Requests:
+        """Raises RuntimeError if OpenVINO cannot run the model."""
+        if not self._requests:
+            model = for_batches_of(_BULK_BATCH, self.files.model())
+            self._requests = _Requests(model, self.float_type, self._cores, self._cores)
+        return self._requests
 
     def run(self, pictures: Iterable[Array]) -> Iterator[Array]:
         """The output for each picture, in order."""
         remaining, pending = iter(pictures), deque[Future[Array]]()
         with ThreadPoolExecutor(self._cores) as pool:
             while batch := list(islice(remaining, _BULK_BATCH)):
-                pending.append(pool.submit(self._requests.run, batch))
+                pending.append(pool.submit(self.compile().run, batch))
                 if len(pending) > 2 * self._cores:
                     yield from pending.popleft().result()
             while pending:

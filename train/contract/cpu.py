@@ -16,9 +16,21 @@ def instruction_ceiling() -> str:
 
 def has_bfloat16() -> bool:
     """Whether TensorFlow's bfloat16 is fast here."""
-    allowed = any(
-        name in instruction_ceiling() for name in ("ALL", "DEFAULT", "BF16", "FP16", "AMX", "AVX10")
+    return "avx512_bf16" in _description() and _allows() and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
+
+
+def has_int8() -> bool:
+    """False on x86 without VNNI, where int8 products are slow and their sums can overflow."""
+    return "avx2" not in _description() or ("vnni" in _description() and _allows("VNNI"))
+
+
+def _allows(*older: str) -> bool:
+    """Whether the ceiling has bfloat16, or else is one of the `older` ones."""
+    return any(
+        name in instruction_ceiling() for name in ("ALL", "DEFAULT", "BF16", "FP16", "AMX", "AVX10", *older)
     )
-    cpu = Path("/proc/cpuinfo")
-    has_instructions = cpu.exists() and "avx512_bf16" in cpu.read_text()
-    return has_instructions and allowed and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
+
+
+def _description() -> str:
+    file = Path("/proc/cpuinfo")
+    return file.read_text() if file.exists() else ""

@@ -31,10 +31,15 @@ def exact_form(session: Callable[[], Any], output: str, pictures: Each) -> Form:
     return Form("TensorFlow float32", f"the inference graph in TensorFlow {tf.__version__}", compute)
 
 
-def openvino_form(network: BulkNetwork, int8: bool, pictures: Each) -> Form:
+def int8_form(network: BulkNetwork, pictures: Each) -> Form:
     arithmetic = openvino_arithmetic(network.files.digest, network.float_type)
-    name = f"OpenVINO {'int8' if int8 else network.float_type}"
-    return Form(name, arithmetic, lambda examples: network.run(pictures(examples)))
+    return Form("OpenVINO int8", arithmetic, lambda examples: network.run(pictures(examples)))
+
+
+def float_form(network: Callable[[], BulkNetwork], float_type: str, pictures: Each) -> Form:
+    """The trunk's own digest says all about this model, so stored vectors are found without converting it."""
+    arithmetic = openvino_arithmetic("as converted", float_type)
+    return Form(f"OpenVINO {float_type}", arithmetic, lambda examples: network().run(pictures(examples)))
 
 
 def openvino_arithmetic(model_digest: str, float_type: str) -> str:

@@ -12,7 +12,8 @@ import numpy as np
 from train.acceleration import runtime
 from train.acceleration.quantization import pictures_needed, quantize
 from train.acceleration.runtime import BulkNetwork, ModelFiles
-from train.contract.manifest import Example
+from train.contract import cpu
+from train.contract.manifest import Example, Manifest
 from train.vectors.forms import openvino_arithmetic
 from train.vectors.memory import Each, Memory, shuffled
 
@@ -21,6 +22,11 @@ _RELATED = 0.5  # ranges from another kind of photo would double or treble the e
 
 def is_possible() -> bool:
     return runtime.is_installed("openvino") and runtime.is_installed("nncf")
+
+
+def may_pay(manifest: Manifest) -> bool:
+    """Without its own instructions, int8 speeds up convolutions but not a transformer's products."""
+    return is_possible() and (cpu.has_int8() or all(layer.kind != "attention" for layer in manifest.layers))
 
 
 def stored_trunk(memory: Memory, training: Sequence[Example]) -> BulkNetwork | None:
