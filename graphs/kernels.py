@@ -18,6 +18,11 @@ def convolve(images: Tensor, weights: Tensor, stride: int = 1, groups: int = 1) 
     return tf.nn.conv2d(tf.pad(images, [[0, 0], margin, margin, [0, 0]]), weights, stride, "VALID")
 
 
+def activate(product: Tensor, biases: Tensor, relu: bool) -> Tensor:
+    output = tf.nn.bias_add(product, biases)
+    return tf.nn.relu(output) if relu else output
+
+
 def max_pool(images: Tensor, window: int, stride: int, padding: int) -> Tensor:
     """Pool square images, rounding the output's size up."""
     size = images.shape[1]

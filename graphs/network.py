@@ -125,7 +125,7 @@ class Layer:
         weights, biases = self.kernel(name, [window, window, self.shape[-1] // groups, channels], start)
         with tf.name_scope(name):
             product = kernels.convolve(self.output, weights, stride, groups)
-            return self.net.add(name, "conv", _activate(product, biases, relu))
+            return self.net.add(name, "conv", kernels.activate(product, biases, relu))
 
     def pointwise_convs(self, channels: Mapping[str, int], scope: str) -> list[Layer]:
         """A 1x1 convolution for each name. Merged into one, they read this layer only once."""
@@ -134,7 +134,7 @@ class Layer:
         values = [self.kernel(name, [1, 1, self.shape[-1], width]) for name, width in channels.items()]
         with tf.name_scope(scope):
             weights, biases = (tf.concat(list(parts), -1) for parts in zip(*values, strict=True))
-            merged = _activate(kernels.convolve(self.output, weights), biases, relu=True)
+            merged = kernels.activate(kernels.convolve(self.output, weights), biases, relu=True)
             outputs = tf.split(merged, list(channels.values()), 3)
         return [self.net.add(name, "conv", output) for name, output in zip(channels, outputs, strict=True)]
 
@@ -143,7 +143,7 @@ class Layer:
         weights, biases = self.kernel(name, [inputs, width], start)
         with tf.name_scope(name):
             product = tf.matmul(tf.reshape(self.output, [-1, inputs]), weights)
-            return self.net.add(name, "fc", _activate(product, biases, relu))
+            return self.net.add(name, "fc", kernels.activate(product, biases, relu))
 
     def relu(self, name: str) -> Layer:
         with tf.name_scope(name):
@@ -195,8 +195,3 @@ class Layer:
         """Weights of `shape` and their biases, in this layer's precision, for a layer `name` to come."""
         weights = self.net.parameter(f"{name}/weights", shape, "kernel", self.output.dtype, start)
         return weights, self.net.parameter(f"{name}/biases", shape[-1:], "bias", self.output.dtype, start)
-
-
-def _activate(product: Tensor, biases: Tensor, relu: bool) -> Tensor:
-    output = tf.nn.bias_add(product, biases)
-    return tf.nn.relu(output) if relu else output

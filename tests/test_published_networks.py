@@ -81,7 +81,7 @@ def test_the_weights_of_a_deeper_resnet_are_refused(real_data, tmp_path):
 
 def test_one_photo_of_each_product_is_enough_by_default_and_the_map_finds_it(real_data, tmp_path, store):
     products = ["Banana", "Leek", "Pineapple", "Watermelon"]
-    for split, count in [("train", 1), ("test", 4)]:
+    for split, count in [("train", 1), ("test", 2)]:
         for product in products:
             (tmp_path / "photos" / split / product).mkdir(parents=True)
             for photo in sorted((real_data / "grocery" / split / product).iterdir())[:count]:

@@ -128,8 +128,7 @@ def _normed_conv(
     mean = net.parameter(f"{name}/mean", [channels], "statistic")
     with tf.name_scope(name):
         product = kernels.convolve(source.output, tf.cast(weights * factor, dtype), stride)
-        output = tf.nn.bias_add(product, tf.cast(biases - mean * factor, dtype))
-        return net.add(name, "conv", tf.nn.relu(output) if relu else output)
+        return net.add(name, "conv", kernels.activate(product, tf.cast(biases - mean * factor, dtype), relu))
 
 
 def _pool(source: Layer, name: str) -> Layer:

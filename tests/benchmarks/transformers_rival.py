@@ -2,7 +2,8 @@
 
     python -m tests.benchmarks.transformers_rival LIST_OF_PATHS DTYPE SECONDS
 
-Loading the model, decoding the photos and a first batch are not timed. After SECONDS, the rest is extrapolated.
+Loading the model, decoding the photos and a first batch are not timed.
+After SECONDS, the rest is extrapolated.
 """
 
 import sys

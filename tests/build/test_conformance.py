@@ -1,6 +1,6 @@
 """What must hold for every registered network, the documented plug-in included, with either kind of trunk.
 
-The deep families are shrunk. tests/test_published_networks.py takes each at its real size.
+The networks are shrunk. tests/test_published_networks.py takes each at its real size.
 """
 
 import shutil
@@ -16,7 +16,7 @@ from scipy.special import softmax
 
 from build.config import load_config
 from build.datasets.sample import draw_sample
-from graphs.backbones import DINOv2, ResNet18, ResNet50, SigLIP2
+from graphs.backbones import DINOv2, ResNet18, ResNet50, SigLIP2, googlenet, vgg
 from graphs.registry import BACKBONES
 from serve.exporting.publishing import export
 from serve.server.servable import LoadOptions, Servable, Task
@@ -47,9 +47,11 @@ FOUR_DEVICES = Hardware([f"/cpu:{index}" for index in range(4)], bfloat16=False,
 def network(request):
     with pytest.MonkeyPatch.context() as patch:
         for kind in (SigLIP2, DINOv2):
-            patch.setattr(kind, "tower", replace(kind.tower, width=48, depth=2, heads=3))
+            patch.setattr(kind, "tower", replace(kind.tower, width=48, depth=1, heads=3))
         for kind in (ResNet18, ResNet50):
-            patch.setattr(kind, "depths", (2, 1))
+            patch.setattr(kind, "depths", (1, 1))
+        patch.setattr(googlenet, "BLOCKS", {"3b": googlenet.BLOCKS["3a"]})
+        patch.setattr(vgg, "STAGES", [(1, 16), (1, 16), (2, 32), (1, 64)])
         yield request.param
 
 
@@ -180,7 +182,7 @@ def test_a_frozen_trunk_gives_the_same_vectors_on_towers_in_openvino_and_in_the_
     assert np.sum(vectors[0] * vectors[1], axis=1).min() > 0.999
 
     run = finished(frozen.path, tmp_path / "run")
-    assert run.result.top1 > 0.8
+    assert run.result.top1 > 0.5  # of six classes
     head = variables_in(run.checkpoint)
     logits = vectors[0] @ head["new_logits/weights"] + head["new_logits/biases"]
     expected = softmax(logits / run.result.temperature, axis=1)

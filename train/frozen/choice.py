@@ -17,8 +17,8 @@ from train.vectors.forms import MAX_NOISE, float_form, int8_form, noise
 from train.vectors.memory import Form, Memory, shuffled
 from train.worker import Worker
 
-# The FLOPs that one core of the towers would do while OpenVINO converts a trunk, or NNCF calibrates it.
-_CONVERSION_FLOPS, _CALIBRATION_FLOPS = 1e11, 5e12
+# What a core could do instead: in float32 while a trunk is converted, and in int8 while it is calibrated.
+_CONVERSION_FLOPS, _CALIBRATION_FLOPS = 3e11, 1e13
 _FLOAT32_COST = 0.75  # of a photo on OpenVINO, against the towers; in bfloat16 the two are level
 _CHECKED_PHOTOS = 32
 
@@ -31,9 +31,7 @@ class _Offer(NamedTuple):
 class Choice:
     def __init__(self, worker: Worker, towers: Towers, memory: Memory, checkpoint: Path) -> None:
         self._worker, self._towers, self._memory, self._checkpoint = worker, towers, memory, checkpoint
-        manifest = worker.artifact.manifest
-        self._training = manifest.dataset.splits["train"]
-        self._photos_per_flop = cpu.core_count() / max(sum(layer.flops for layer in manifest.layers), 1)
+        self._training = worker.artifact.manifest.dataset.splits["train"]
         self._refused: list[Callable[[], Form | None]] = []
 
     def quickest(self, examples: Sequence[Example]) -> Form:
@@ -53,25 +51,30 @@ class Choice:
         def new(form: Form) -> int:
             return len(self._memory.missing(form.arithmetic, examples))
 
-        yield _Offer(new(self._towers.form), lambda: self._towers.form)
+        on_towers = new(self._towers.form)
+        padding = -on_towers % worker.config.batch_size
+        yield _Offer(on_towers + padding, lambda: self._towers.form)
         # Not beside other workers, whose CPUs may compute it otherwise.
         if manifest.workers > 1 or hardware.has_gpu or not runtime.is_installed():
             return
-        free = settings.precision == "auto" and not hardware.xla and new(self._towers.form) > 0
-        if free and not hardware.bfloat16:
-            photos = new(self._float32)
-            converting = _CONVERSION_FLOPS * self._photos_per_flop if photos else 0
-            yield _Offer(
-                _FLOAT32_COST * photos + converting, self._converted if photos else lambda: self._float32
-            )
         if settings.int8 and int8.is_possible():
             yield _Offer(-1, self._checked_int8)
-        elif free and settings.int8 is None and int8.may_pay(manifest):
-            calibrating = 2 * _CALIBRATION_FLOPS * self._photos_per_flop
-            photos_worth = new(self._int8) if self._int8 else len(examples) + calibrating
-            yield _Offer(
-                photos_worth / (2 if hardware.bfloat16 or not cpu.has_int8() else 3), self._checked_int8
-            )
+        if not on_towers or settings.precision != "auto" or hardware.xla:
+            return
+        if not hardware.bfloat16:
+            if photos := new(self._float32):
+                yield _Offer(_FLOAT32_COST * photos + self._worth(_CONVERSION_FLOPS), self._converted)
+            else:
+                yield _Offer(0, lambda: self._float32)
+        if settings.int8 is None and int8.may_pay(manifest):
+            share = 1 / 3 if cpu.has_int8() and not hardware.bfloat16 else 1 / 2
+            work = new(self._int8) if self._int8 else len(examples) + self._worth(_CALIBRATION_FLOPS)
+            yield _Offer(share * work, self._checked_int8)
+
+    def _worth(self, flops_of_a_core: float) -> float:
+        """In photos."""
+        layers = self._worker.artifact.manifest.layers
+        return flops_of_a_core * cpu.core_count() / max(sum(layer.flops for layer in layers), 1)
 
     def _model(self) -> Any:
         graph_def = self._worker.artifact.inference_graph.graph_def
