@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
-from transformers import SiglipVisionModel
+from transformers import SiglipVisionModel, logging
 
 BATCH = 16
 
@@ -41,6 +41,7 @@ def seconds(paths, dtype, limit):
 
 
 if __name__ == "__main__":
+    logging.set_verbosity_error()  # or it lists every tensor of the text tower
     print(
         seconds(Path(sys.argv[1]).read_text().splitlines(), getattr(torch, sys.argv[2]), float(sys.argv[3]))
     )
