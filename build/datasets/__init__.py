@@ -6,10 +6,10 @@ The first step needs no TensorFlow, so a wrong path or a malformed list fails at
 from build.datasets.annotations import Annotations
 from build.datasets.auto import Auto, find_examples
 from build.datasets.cars import StanfordCars
-from build.datasets.folders import ClassFolders
 from build.datasets.listing import Entry, Layout, Listing
-from build.datasets.lists import CsvFiles, ListFiles
-from build.datasets.prepare import DataOptions, prepare_dataset
+from build.datasets.preparing.prepare import DataOptions, prepare_dataset
+from build.datasets.readings.folders import ClassFolders
+from build.datasets.readings.lists import CsvFiles, ListFiles
 
 __all__ = [
     "Annotations",

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from build.datasets.classes import name_classes, whole_number
-from build.datasets.files import files_in, folders_in
+from build.datasets.evidence.delimited import read_rows, separate_titles, title_notes
+from build.datasets.evidence.files import files_in, folders_in
+from build.datasets.evidence.locating import locate
+from build.datasets.evidence.names import find_class_names
 from build.datasets.listing import Entry, Layout, Listing, parse_box, refuse_lines
-from build.datasets.lists import one_list_per_split
-from build.datasets.locate import locate
-from build.datasets.names import find_class_names
-from build.datasets.tables import read_rows, separate_titles, title_notes
+from build.datasets.readings.classes import name_classes, whole_number
+from build.datasets.readings.lists import one_list_per_split
 from graphs.registry import DATASETS
 from train.contract.commands import UserError
 

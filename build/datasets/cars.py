@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from build.datasets.classes import name_classes
-from build.datasets.files import files_under, folders_near, relative
+from build.datasets.evidence.files import files_under, folders_near, relative
+from build.datasets.evidence.names import ClassNames, find_class_names
 from build.datasets.listing import Entry, Layout, Listing, parse_box
-from build.datasets.lists import read_list
-from build.datasets.names import ClassNames, find_class_names
+from build.datasets.readings.classes import name_classes
+from build.datasets.readings.lists import read_list
 from graphs.registry import DATASETS
 from train.contract.commands import UserError
 from train.contract.manifest import Split

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from build.datasets.files import files_under
+from build.datasets.evidence.files import files_under
 from train.contract.commands import UserError
 
 if TYPE_CHECKING:

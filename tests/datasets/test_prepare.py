@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from build.datasets import Auto, DataOptions, Entry, find_examples, prepare_dataset
-from build.datasets.carve import carve
-from build.datasets.check import Checked
+from build.datasets.preparing.carve import carve
+from build.datasets.preparing.decoding import Checked
 from graphs.images import ImageFormat
 from tests.datasets.pictures import picture, write
 from train.contract.commands import UserError
@@ -64,7 +64,7 @@ def test_without_a_test_split_the_validation_images_take_its_place(tmp_path, cap
 
 def test_validation_can_be_off_and_is_capped(tmp_path, monkeypatch):
     write(tmp_path, photos("a", 20) + photos("b", 20))
-    monkeypatch.setattr("build.datasets.prepare.MAX_CARVED_VALIDATION", 3)
+    monkeypatch.setattr("build.datasets.preparing.prepare.MAX_CARVED_VALIDATION", 3)
     assert [len(prepare(tmp_path, valid_fraction=f).splits["valid"]) for f in (0, 0.5)] == [0, 3]
 
 

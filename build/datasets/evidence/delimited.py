@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from build.datasets.files import has_image_suffix, read_text, relative
+from build.datasets.evidence.files import has_image_suffix, read_text, relative
 from train.contract.commands import UserError
 
 DELIMITERS = ",;\t|"

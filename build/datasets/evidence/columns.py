@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from build.datasets.classes import whole_number
-from build.datasets.files import has_image_suffix
+from build.datasets.evidence.delimited import MAX_TITLE_ROWS, SAMPLED_ROWS, Row, separate_titles
+from build.datasets.evidence.files import has_image_suffix
 from build.datasets.listing import SPLIT_WORDS
-from build.datasets.tables import MAX_TITLE_ROWS, SAMPLED_ROWS, Row, separate_titles
+from build.datasets.readings.classes import whole_number
 from train.contract.commands import UserError
 
 PATH_HEADER = re.compile("(image|img|photo|picture|file|f)(file)?(path|name|id)?s?|path|id|name")

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from build.datasets.files import FileFinder, folders_in, relative
+from build.datasets.evidence.files import FileFinder, folders_in, relative
 from build.datasets.listing import SPLITS, Entry, split_named_in
 from train.contract.commands import UserError
 from train.contract.manifest import Split

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field, replace
 
+from build.datasets.evidence.names import ClassNames, tidy_name
 from build.datasets.listing import Listing, refuse_lines
-from build.datasets.names import ClassNames, tidy_name
 from train.contract.commands import UserError, suggestion
 
 WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:[.,]0+)?")

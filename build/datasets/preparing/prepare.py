@@ -6,9 +6,9 @@ from typing import Annotated
 
 import msgspec
 
-from build.datasets.carve import carve
-from build.datasets.check import Checked, check_images, identical_groups
 from build.datasets.listing import SPLITS, Listing, count, itemise, printable
+from build.datasets.preparing.carve import carve
+from build.datasets.preparing.decoding import Checked, check_images, identical_groups
 from train.contract.commands import UserError
 from train.contract.manifest import Dataset, Example, Split
 

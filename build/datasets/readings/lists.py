@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from build.datasets.classes import name_classes
-from build.datasets.columns import Table, interpret
-from build.datasets.files import IMAGE_SUFFIXES, files_in, folders_in, relative
+from build.datasets.evidence.columns import Table, interpret
+from build.datasets.evidence.delimited import Row, read_rows, title_notes
+from build.datasets.evidence.files import IMAGE_SUFFIXES, files_in, folders_in, relative
+from build.datasets.evidence.locating import locate
+from build.datasets.evidence.names import NAME_FILES, find_class_names
 from build.datasets.listing import (
     SPLIT_WORDS,
     SPLITS,
@@ -18,9 +20,7 @@ from build.datasets.listing import (
     refuse_lines,
     split_named_in,
 )
-from build.datasets.locate import locate
-from build.datasets.names import NAME_FILES, find_class_names
-from build.datasets.tables import Row, read_rows, title_notes
+from build.datasets.readings.classes import name_classes
 from graphs.registry import DATASETS
 from train.contract.commands import UserError
 from train.contract.manifest import Split

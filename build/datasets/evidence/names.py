@@ -6,8 +6,8 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
-from build.datasets.files import folders_near, read_text, relative
-from build.datasets.tables import is_remark
+from build.datasets.evidence.delimited import is_remark
+from build.datasets.evidence.files import folders_near, read_text, relative
 from train.contract.commands import UserError
 
 NAME_FILES = ("class_names.txt", "classes.txt", "names.csv")

@@ -3,10 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from build.datasets.classes import name_classes, whole_number
-from build.datasets.files import files_in, files_under, folders_in, has_image_suffix, is_image, relative
+from build.datasets.evidence.files import (
+    files_in,
+    files_under,
+    folders_in,
+    has_image_suffix,
+    is_image,
+    relative,
+)
+from build.datasets.evidence.names import find_class_names
 from build.datasets.listing import Entry, Layout, Listing, count, printable, split_named_in
-from build.datasets.names import find_class_names
+from build.datasets.readings.classes import name_classes, whole_number
 from graphs.registry import DATASETS
 from train.contract.commands import UserError
 from train.contract.manifest import Split

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from build.datasets.check import Checked, identical_groups
+from build.datasets.preparing.decoding import Checked, identical_groups
 
 
 def carve(images: list[Checked], wanted: int, keep: set[bytes]) -> tuple[list[Checked], list[Checked]]:

@@ -1,0 +1,1 @@
+"""From a listing to the data set that a graph carries. This needs TensorFlow."""
