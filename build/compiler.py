@@ -12,6 +12,7 @@ from build.anchor import read_class_names
 from build.config import Config
 from build.layers import check_frozen_before, check_nothing_is_left, pretrained_values, summarize_layers
 from build.marks import serialize, widen
+from build.saving import saver_with
 from build.schema import FrozenSchema, LearningSchema
 from build.weights import Pretrained
 from graphs.classifier import LOGITS_LAYER, Classifier
@@ -28,7 +29,8 @@ from graphs.weight_sets import Scaling, weight_sets
 from train.contract import training
 from train.contract.artifact import INFERENCE_COLLECTION
 from train.contract.commands import UserError
-from train.contract.manifest import Dataset, FitPlan, LayerSummary
+from train.contract.expectations import Expectations
+from train.contract.manifest import Dataset, FitPlan, LayerSummary, PixelScaling
 
 _FROM_SCRATCH = Scaling("RGB", (127.5, 127.5, 127.5), (64.0, 64.0, 64.0))
 
@@ -85,7 +87,10 @@ def compile_graph(
         tf.add_to_collection(INFERENCE_COLLECTION, inference.SerializeToString(deterministic=True))
         for scope in emitted.clusters:
             tf.add_to_collection(training.CLUSTERS_COLLECTION, scope)
-        meta_graph = _export(tf.train.Saver(), named, settings.SPEED.substitutes)
+        saver = saver_with(
+            Expectations.of(dataset.classes, PixelScaling(*classifier.scaling), config.resolved)
+        )
+        meta_graph = _export(saver, named, settings.SPEED.substitutes)
     widen(meta_graph.graph_def)
     layers = summarize_layers(emitted.net, emitted.reached)
     check_frozen_before(_cut(config), layers)

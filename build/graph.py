@@ -6,13 +6,17 @@ from pathlib import Path
 from build.catalogue import catalogue
 from build.compiler import compile_graph
 from build.config import Config
-from build.datasets import find_examples, prepare_dataset
+from build.datasets import prepare_dataset
+from build.datasets.opening import open_data
+from build.datasets.preparing.copies import drop_other_copies
+from build.datasets.summary import summary
 from build.layers import describe_layers
 from build.options import NETWORK_HELP, add_build_options, build_options, config_from
 from build.stablehlo import tower_as_stablehlo
 from build.weights import load_pretrained
 from build.writer import write_artifact
 from graphs.training.layout import Layout
+from train.contract.artifact import COPIES_SUFFIX
 from train.contract.commands import UserError, command_line, load_tensorflow, run_command
 from train.contract.runs import GRAPH_FILE, STATE_FILE
 
@@ -28,15 +32,17 @@ def main() -> None:
         raise UserError(f"--out {out}: the name must end in .meta")
     if out.name == GRAPH_FILE and out.with_name(STATE_FILE).exists():
         raise UserError(f"--out {out}: that is a run's own copy of its graph; build somewhere else")
-    listing = find_examples(_data_root(config, out), config.layout)
-    source = config.weights_source
+    listing = open_data(_data_root(config, out), config.layout, out.parent)
+    print(summary(listing), flush=True)
+    source, copies = config.weights_source, out.with_suffix(COPIES_SUFFIX)
 
     load_tensorflow()
+    dataset = prepare_dataset(listing, config.data, copies)
     pretrained = load_pretrained(source, config.settings.MODEL.backbone) if source else None
-    dataset = prepare_dataset(listing, config.data)
     compiled = compile_graph(config, dataset, pretrained, Layout(arguments.towers, arguments.workers))
     print(*describe_layers(compiled.layers, pretrained), sep="\n")
     write_artifact(compiled, out, build_options(arguments))
+    drop_other_copies(copies, {example.copy for split in dataset.splits.values() for example in split})
     if arguments.stablehlo:
         arguments.stablehlo.write_text(tower_as_stablehlo(compiled))
     print(f"Wrote {out} and its initial checkpoint.\nNext: {command_line('train.run', out)}")

@@ -20,7 +20,9 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
         "--towers", type=between(1, MAX_TOWERS), default=1, metavar="N", help="GPUs on a host"
     )
     parser.add_argument("--workers", type=between(1, MAX_WORKERS), default=1, metavar="N", help="hosts")
-    parser.add_argument("--data", metavar="DIR", help="the photos (default: the built-in sample)")
+    parser.add_argument(
+        "--data", metavar="DIR", help="the photos, or a zip or tar of them (default: the built-in sample)"
+    )
     parser.add_argument(
         "--pretrained",
         metavar="SOURCE",
@@ -28,6 +30,10 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
         " (default: with --data, the network's published weights)",
     )
     parser.add_argument("--recipe", metavar="NAME", help=", ".join(RECIPES))
+    add_setting_options(parser)
+
+
+def add_setting_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-c", "--config", type=Path, metavar="FILE", help="YAML to lay over the recipe")
     parser.add_argument(
         "-o", "--override", action="append", default=[], metavar="KEY=VALUE", help="change one setting"

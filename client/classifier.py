@@ -10,6 +10,7 @@ from grpc import StatusCode
 
 from client.connection import Connection, ServerError
 from client.files import ImageFile, read_batches
+from client.pictures import PictureError, for_graph
 from client.results import Prediction, Result
 from client.signatures import Query
 
@@ -37,7 +38,10 @@ class Classifier:
 
     def classify(self, image: bytes) -> tuple[Prediction, ...]:
         """The best classes for one encoded image. A bad image raises ServerError."""
-        return self._query.predictions([image])[0]
+        try:
+            return self._query.predictions([for_graph(image)])[0]
+        except PictureError as error:
+            raise ServerError(str(error), StatusCode.INVALID_ARGUMENT) from None
 
     def classify_files(
         self,

@@ -6,13 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from client.pictures import PictureError, for_graph, head_fault, is_picture_file
+
 MAX_FILE_BYTES = 512 * 2**20
 _BATCH_BYTES = 16 * 2**20
 
-
-_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp")
-# An export refuses these; they are sent so that no photo is passed over in silence.
-_SUFFIXES_TO_REPORT = (".heic", ".heif", ".avif", ".tif", ".tiff")
 _LITTER = (".", "__MACOSX", "@eaDir")
 
 
@@ -48,12 +46,9 @@ def _images_at(place: str) -> list[str]:
             continue
         visited.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith(_LITTER))
-        found.extend(str(Path(folder, name)) for name in sorted(names) if _is_image_name(name))
+        files = (Path(folder, name) for name in sorted(names) if not name.startswith(_LITTER))
+        found.extend(map(str, filter(is_picture_file, files)))
     return found
-
-
-def _is_image_name(name: str) -> bool:
-    return name.lower().endswith(_SUFFIXES + _SUFFIXES_TO_REPORT) and not name.startswith(_LITTER)
 
 
 def read_batches(paths: Iterable[str | Path], batch_size: int) -> Iterator[list[ImageFile]]:
@@ -76,7 +71,11 @@ def _read(name: str) -> ImageFile:
             return ImageFile(name, error=f"over the limit of {MAX_FILE_BYTES // 2**20} MiB")
         if not (path.is_file() or path.is_dir()):  # a pipe or a device may never end
             return ImageFile(name, error="not a regular file")
-        return ImageFile(name, path.read_bytes())
+        contents = path.read_bytes()
+        fault = head_fault(name, contents)
+        return ImageFile(name, error=fault) if fault else ImageFile(name, for_graph(contents))
+    except PictureError as error:
+        return ImageFile(name, error=str(error))
     except IsADirectoryError:
         return ImageFile(name, error="no images in this folder")
     except OSError as error:

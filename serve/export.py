@@ -3,10 +3,12 @@
 import argparse
 import importlib.util
 import re
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from train.contract.commands import UserError, between, command_line, load_tensorflow, run_command
+from train.contract.decoder_output import captured_decoder_output
 from train.contract.runs import RESULT_FILE, read_run
 
 
@@ -63,13 +65,14 @@ def main() -> None:
     from serve.exporting.publishing import export
 
     base_path = arguments.out / name
-    version = export(
-        run,
-        base_path,
-        accelerate=not arguments.no_accelerate,
-        int8=run.state.int8 if arguments.int8 is None else arguments.int8,
-        check_images=arguments.check_images,
-    )
+    with captured_decoder_output() if run.artifact.manifest.dataset.decoder_warns else nullcontext():
+        version = export(
+            run,
+            base_path,
+            accelerate=not arguments.no_accelerate,
+            int8=run.state.int8 if arguments.int8 is None else arguments.int8,
+            check_images=arguments.check_images,
+        )
     print(f"Exported {version}")
     print(f"Next: {command_line('serve.run', f'--model_base_path={base_path}', f'--model_name={name}')}")
 

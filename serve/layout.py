@@ -2,10 +2,11 @@
 
 import hashlib
 import re
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from train.contract.inference import LOGITS_TENSOR
 
@@ -13,6 +14,8 @@ WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 PROVENANCE_FILE = "assets.extra/towerline.json"
 NETWORK_FILE = "assets.extra/openvino/network.xml"
 ANSWERS_FILE = "assets.extra/openvino/answers.npz"  # drawn pictures, with the form's outputs and float32's
+_PATH_KEYS = ("pretrained", "plugins", "labels", "splits", "class_names")
+_PATH_START = re.compile(r"(~\w*|\.{0,2}|[A-Za-z]:)[/\\]")  # a plug-in's setting may be a path too
 
 
 class Acceleration(Struct, frozen=True):
@@ -45,6 +48,19 @@ class Provenance(Struct, frozen=True):
     classes: list[str]
     config: dict[str, Any]
     acceleration: Acceleration | None
+
+    def without_paths(self) -> "Provenance":
+        """Anyone may come to hold an export, or ask its server. Those of format 1 were written with paths."""
+        return replace(self, config=_without_paths(self.config))
+
+
+def _without_paths(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _without_paths(item, name) for name, item in value.items() if name != "root"}
+    if isinstance(value, list):
+        return [_without_paths(item, key) for item in value]
+    is_path = isinstance(value, str) and (key in _PATH_KEYS or _PATH_START.match(value))
+    return PureWindowsPath(value).name if is_path and not value.startswith("hf://") else value
 
 
 def version_folders(base_path: Path) -> dict[int, Path]:

@@ -14,6 +14,8 @@ import build.graph
 import train.run
 from train.contract import training
 from train.contract.artifact import Artifact
+from train.contract.expectations import EXPECTATIONS_TENSOR
+from train.contract.photos import Photos
 from train.contract.runs import read_run
 from train.feeder import Feeder, epoch_batches
 from train.hardware import Hardware
@@ -80,14 +82,15 @@ def stepping(artifact, hardware=FLOAT32, overrides=()):
     config = run_config(artifact, overrides)
     with closing(Program(artifact, hardware)) as program:
         program.restore(artifact.initial_checkpoint)
-        root = Path(artifact.manifest.dataset.root)
-        with closing(Feeder(program, artifact.manifest, root, config)) as feeder:
+        photos = Photos(artifact, Path(artifact.manifest.dataset.root))
+        with closing(Feeder(program, artifact.manifest, photos, config)) as feeder:
             yield Stepper(artifact, program, feeder, config)
 
 
 def variables_in(checkpoint):
     reader = tf.train.load_checkpoint(str(checkpoint))
-    return {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
+    names = reader.get_variable_to_shape_map().keys() - {EXPECTATIONS_TENSOR}
+    return {name: reader.get_tensor(name) for name in names}
 
 
 def assert_same_change(start, expected, actual, tolerance):

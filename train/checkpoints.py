@@ -6,11 +6,11 @@ from pathlib import Path
 
 from train.contract.artifact import Artifact, checkpoint_digest
 from train.contract.commands import UserError
-from train.contract.runs import GRAPH_FILE, latest_checkpoint, read_run
+from train.contract.runs import latest_checkpoint
 from train.program import Program, cause
 from train.storage import flush_to_disk, write_atomically
 
-_PARTS = (".data-00000-of-00001", ".index")
+PARTS = (".data-00000-of-00001", ".index")
 
 
 class Checkpoints:
@@ -44,7 +44,7 @@ class Checkpoints:
             self._remove(checkpoint.name + ".*")
             kept = f"; {self.latest()} is intact" if self.latest() else ""
             raise UserError(f"cannot save {checkpoint}: {cause(error).rpartition('; ')[2]}{kept}") from None
-        for part in _PARTS:
+        for part in PARTS:
             flush_to_disk(Path(f"{checkpoint}{part}"))
         self.make_latest(checkpoint, epochs_done)
 
@@ -65,7 +65,7 @@ class Checkpoints:
         self._remove(f"{self._name}_*.tempstate*")
 
     def keep_as_best(self, checkpoint: Path) -> None:
-        drafts = {part: Path(f"{self.best}{part}.tempstate") for part in _PARTS}
+        drafts = {part: Path(f"{self.best}{part}.tempstate") for part in PARTS}
         for part, draft in drafts.items():
             shutil.copyfile(f"{checkpoint}{part}", draft)
             flush_to_disk(draft)
@@ -84,20 +84,4 @@ def initial_checkpoint(artifact: Artifact) -> Path:
         raise UserError(f"{checkpoint}.index is missing; it and its .data file belong beside {artifact.path}")
     if checkpoint_digest(checkpoint) != artifact.manifest.initial_checkpoint:
         raise UserError(f"{checkpoint}.index comes from another build than {artifact.path}; build again")
-    return checkpoint
-
-
-def named_checkpoint(weights: Path, artifact: Artifact) -> Path:
-    """What `--weights` means: a checkpoint, one of its files, or a run folder."""
-    checkpoint = read_run(weights).checkpoint if weights.is_dir() else weights
-    if checkpoint.suffix in _PARTS:
-        checkpoint = checkpoint.with_suffix("")
-    if not Path(f"{checkpoint}.index").is_file():
-        raise UserError(f"--weights {weights}: no checkpoint is there, as there is no {checkpoint}.index")
-    beside = checkpoint.parent / GRAPH_FILE
-    if beside.is_file() and Artifact(beside).manifest.dataset.classes != artifact.manifest.dataset.classes:
-        raise UserError(
-            f"--weights {weights} was trained on other classes; "
-            f"to start from it, run build.graph with --pretrained {checkpoint.parent}"
-        )
     return checkpoint

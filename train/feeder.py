@@ -4,12 +4,12 @@ import os
 import queue
 import threading
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from train.contract import cpu, training
 from train.contract.commands import BrokenFileError
 from train.contract.manifest import Example, Manifest
+from train.contract.photos import Photos
 from train.overrides import RunConfig
 from train.program import Program, cause
 
@@ -24,10 +24,10 @@ class Feeder:
     """Runs the reader threads, and stages this worker's share of each batch on the towers."""
 
     def __init__(
-        self, program: Program, manifest: Manifest, root: Path, config: RunConfig, worker: int = 0
+        self, program: Program, manifest: Manifest, photos: Photos, config: RunConfig, worker: int = 0
     ) -> None:
         self._program = program
-        self._root = root
+        self._photos = photos
         self._slots = range(worker * manifest.rows_per_worker, (worker + 1) * manifest.rows_per_worker)
         self._cache_keys: dict[tuple[object, ...], int] = {}
         picture_bytes = 3 * manifest.config["PIPELINE"]["size"] ** 2
@@ -55,7 +55,9 @@ class Feeder:
         try:
             return self._program.run(training.FEED, "probe", **self._files([example] * len(self._slots)))[0]
         except tf.errors.OpError as error:
-            raise BrokenFileError(self._path(example), f"is no longer readable ({cause(error)})") from None
+            raise BrokenFileError(
+                self._photos.readable(example), f"is no longer readable ({cause(error)})"
+            ) from None
 
     def close(self) -> None:
         self._program.run(training.FEED, "close")
@@ -94,7 +96,9 @@ class Feeder:
         # Every step has one shape, so a short batch is padded with rows that count for nothing.
         rows = [batch[min(slot, len(batch) - 1)] for slot in self._slots]
         labels = [batch[slot].label if slot < len(batch) else _PADDING_LABEL for slot in self._slots]
-        keys = [self._cache_key(row) if cache else 0 for row in rows]
+        # Asking for a file's digest also stops the run if it has been replaced.
+        photos = [(self._photos.digest(row), row.box) for row in rows]
+        keys = [self._cache_key(photo) if cache else 0 for photo in photos]
         try:
             self._program.run(
                 training.FEED,
@@ -120,24 +124,15 @@ class Feeder:
 
     def _files(self, rows: Batch) -> dict[str, Any]:
         return {
-            "path": [os.fsencode(self._path(row)) for row in rows],
+            "path": [os.fsencode(self._photos.readable(row)) for row in rows],
             "mask": [row.mask for row in rows],
             "box": [row.box or _WHOLE_IMAGE for row in rows],
         }
 
-    def _cache_key(self, example: Example) -> int:
-        """A file that changes gets a new key, so the cache never serves its old picture."""
-        try:
-            status = os.stat(self._path(example))  # noqa: PTH116
-        except OSError as error:
-            raise BrokenFileError(self._path(example), f"cannot be opened ({error.strerror})") from None
-        version = example.path, example.box, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    def _cache_key(self, photo: tuple[object, ...]) -> int:
         if len(self._cache_keys) < self._cache_capacity:
-            return self._cache_keys.setdefault(version, len(self._cache_keys) + 1)
-        return self._cache_keys.get(version, 0)
-
-    def _path(self, example: Example) -> str:
-        return os.path.join(self._root, example.path)  # noqa: PTH118  (pathlib is ten times slower)
+            return self._cache_keys.setdefault(photo, len(self._cache_keys) + 1)
+        return self._cache_keys.get(photo, 0)
 
 
 def batched(examples: Sequence[Example], size: int) -> list[Batch]:

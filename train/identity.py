@@ -1,6 +1,5 @@
 """Tells whether two things are the same run, graph or data, and says what differs."""
 
-import hashlib
 from pathlib import Path
 
 from train.contract.commands import UserError
@@ -15,25 +14,10 @@ def describe_difference(first: dict[str, str], second: dict[str, str], there: st
     )
 
 
-def data_digest(dataset: Dataset, root: Path) -> str:
-    """Of the files as they are now under `root`."""
-    checksum = hashlib.sha256()
-    for examples in dataset.splits.values():
-        for example in examples:
-            checksum.update((root / example.path).read_bytes())
-    return checksum.hexdigest()
-
-
 def locate_data(dataset: Dataset, moved_to: Path | None) -> Path:
-    """The folder with the files that the graph was built on."""
-    if moved_to is None:
-        if not Path(dataset.root).is_dir():
-            raise UserError(f"the data is no longer at {dataset.root}; say where it is with --data DIR")
-        return Path(dataset.root)
-    for examples in dataset.splits.values():
-        for example in examples:
-            file = moved_to / example.path
-            if not file.is_file() or file.stat().st_size != example.size:
-                fault = "differs from the file that the graph was built on" if file.exists() else "is missing"
-                raise UserError(f"{file} {fault}; for other data, run build.graph with --data")
-    return moved_to.resolve()
+    """The folder that should hold the files that the graph was built on."""
+    if moved_to is None and not Path(dataset.root).is_dir():
+        raise UserError(f"the data is no longer at {dataset.root}; say where it is with --data DIR")
+    if moved_to is not None and not moved_to.is_dir():
+        raise UserError(f"--data: {moved_to} is not a folder")
+    return (moved_to or Path(dataset.root)).resolve()

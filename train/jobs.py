@@ -82,4 +82,4 @@ def _adopt(job: Job, folder: RunFolder, resumed: Path | None, trainer: Trainer) 
     if resumed and job.config.learning.resume_epoch:
         folder.forget_result()
         folder.checkpoints.make_latest(resumed, job.config.learning.resume_epoch)
-    folder.record_inputs(job.artifact, job.config, job.data_root)
+    folder.record_inputs(job.artifact, job.config, job.photos.root)

@@ -36,6 +36,12 @@ class Outcome:
             if result.images
             else "Test: accuracy is not measured, as no image could be spared for it"
         ]
+        if result.repeated_images:
+            rest = result.top1_without_repeats
+            lines.append(
+                f"Test images that repeat training images: {result.repeated_images:,}; "
+                + ("that is all of them" if rest is None else f"without them, top-1 is {rest:.2%}")
+            )
         if not result.calibration_images:
             lines.append("Scores are not calibrated, as no image could be held out for that")
         return "\n".join(lines)
@@ -52,9 +58,14 @@ def assess(
         metrics = dict(zip(names, map(float, values), strict=True))
         metrics["calibration_error"] = expected_calibration_error(test, temperature)
     images = len(test.examples)
-    return Outcome(
-        Result(top1, top5, images, 0, 0.0, checkpoint, temperature, metrics, calibration_images), test
-    )
+    result = Result(top1, top5, images, 0, 0.0, checkpoint, temperature, metrics, calibration_images)
+    if repeats := worker.artifact.manifest.dataset.repeats:
+        fresh = np.delete(test.correct, repeats)
+        result.repeated_images, result.top1_without_repeats = (
+            len(repeats),
+            float(fresh.mean()) if fresh.size else None,
+        )
+    return Outcome(result, test)
 
 
 def finish_run(worker: Worker, outcome: Outcome, folder: Path) -> None:

@@ -3,11 +3,14 @@
 import argparse
 import importlib
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 from train.allocator import reuse_freed_memory
 from train.contract.artifact import Artifact
 from train.contract.commands import UserError, load_tensorflow, run_command
+from train.contract.decoder_output import captured_decoder_output
+from train.contract.photos import Photos
 from train.contract.settings import without_effect
 from train.hardware import has_nvidia_driver
 from train.identity import locate_data
@@ -31,28 +34,28 @@ def main() -> None:
     if arguments.validate and not artifact.manifest.dataset.splits["valid"]:
         raise UserError("--validate needs validation images; rebuild with a larger DATASET.valid_fraction")
     membership = read_membership(artifact.manifest.workers)
-    data_root = locate_data(artifact.manifest.dataset, arguments.data)
+    photos = Photos(artifact, locate_data(artifact.manifest.dataset, arguments.data))
+    photos.verify()
 
     # With a GPU the activations are not here, and many readers would queue for the one arena.
     if config.settings.reuse_memory and not has_nvidia_driver():
         reuse_freed_memory()
     load_tensorflow()
-    from train.checkpoints import named_checkpoint
+    from train.given_weights import named_checkpoint
     from train.progress import log, start_logging
     from train.run_folder import config_yaml
     from train.startup import Job
 
-    start_logging(config.settings.log_level)
-    log.debug("%s", config_yaml(config))
-    weights = named_checkpoint(arguments.weights, artifact) if arguments.weights else None
-    job = Job(
-        artifact, config, membership, data_root, arguments.run_dir, weights, arguments.validate, started
-    )
+    weights = named_checkpoint(arguments.weights, artifact, arguments.test) if arguments.weights else None
+    job = Job(artifact, config, membership, photos, arguments.run_dir, weights, arguments.validate, started)
     stage = importlib.import_module("train.frozen.jobs" if artifact.manifest.fit else "train.jobs")
-    if arguments.test and weights:
-        stage.test(job, weights)
-    else:
-        stage.train(job)
+    with captured_decoder_output() if artifact.manifest.dataset.decoder_warns else nullcontext():
+        start_logging(config.settings.log_level)
+        log.debug("%s", config_yaml(config))
+        if arguments.test and weights:
+            stage.test(job, weights)
+        else:
+            stage.train(job)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -8,7 +8,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from train.checkpoints import Checkpoints
-from train.contract.artifact import Artifact
+from train.contract.artifact import COPIES_SUFFIX, Artifact
 from train.contract.commands import UserError
 from train.contract.runs import GRAPH_FILE, RESULT_FILE, STATE_FILE, RunState, read_state
 from train.identity import describe_difference
@@ -43,8 +43,19 @@ class RunFolder:
         self.state.int8 = config.settings.int8
         self.state.store_megabytes = config.resolved.get("store_megabytes", 0)
         self.save_state()
+        self._keep_copies(artifact)
         write_atomically(self.path / GRAPH_FILE, artifact.contents)
         write_atomically(self.path / CONFIG_FILE, config_yaml(config))
+
+    def _keep_copies(self, artifact: Artifact) -> None:
+        folder, splits = (self.path / GRAPH_FILE).with_suffix(COPIES_SUFFIX), artifact.manifest.dataset.splits
+        for name in {example.copy for split in splits.values() for example in split} - {""}:
+            if not (folder / name).exists():
+                folder.mkdir(exist_ok=True)
+                try:
+                    (folder / name).hardlink_to(artifact.copies / name)
+                except OSError:  # another disk
+                    write_atomically(folder / name, (artifact.copies / name).read_bytes())
 
     def save_state(self) -> None:
         write_json(self.path / STATE_FILE, self.state)

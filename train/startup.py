@@ -10,6 +10,7 @@ import tensorflow.compat.v1 as tf
 from train.cluster import Cluster
 from train.contract.artifact import Artifact, checkpoint_digest
 from train.contract.commands import UserError
+from train.contract.photos import Photos
 from train.feeder import Feeder
 from train.hardware import (
     avoid_faulty_xla_fusions,
@@ -17,7 +18,6 @@ from train.hardware import (
     keep_ops_on_one_thread,
     why_gpu_is_unused,
 )
-from train.identity import data_digest
 from train.membership import Membership
 from train.overrides import RunConfig
 from train.program import Program, cause
@@ -31,7 +31,7 @@ class Job:
     artifact: Artifact
     config: RunConfig
     membership: Membership
-    data_root: Path
+    photos: Photos
     run_dir: Path | None
     weights: Path | None
     validate: bool
@@ -66,8 +66,8 @@ def start_worker(job: Job, purpose: str) -> Iterator[Worker]:
         log.info("Worker %d of %d, waiting for the others", cluster.index, manifest.workers)
         cluster.join(_terms(job, purpose))
     program = Program(job.artifact, hardware, cluster.server, cluster.task)
-    feeder = Feeder(program, manifest, job.data_root, job.config, cluster.index)
-    worker = Worker(job.artifact, job.config, job.data_root, program, feeder, cluster)
+    feeder = Feeder(program, manifest, job.photos, job.config, cluster.index)
+    worker = Worker(job.artifact, job.config, job.photos, program, feeder, cluster)
     with closing(worker):
         try:
             yield worker
@@ -97,6 +97,5 @@ def _terms(job: Job, purpose: str) -> dict[str, str]:
         "--workers": manifest.workers,
         "--validate": job.validate,
         **{key: resolved[key] for key in ("epochs", "val_interval") if key in resolved},
-        "the checksum of the image files": data_digest(manifest.dataset, job.data_root)[:12],
     }
     return {key: str(value) for key, value in terms.items()}

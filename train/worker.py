@@ -11,6 +11,7 @@ from train.cluster import Cluster
 from train.contract import inference, training
 from train.contract.artifact import Artifact
 from train.contract.manifest import Example, Split
+from train.contract.photos import Photos
 from train.feeder import Feeder, batched
 from train.overrides import RunConfig
 from train.predictions import Predictions
@@ -42,7 +43,7 @@ class StopSignal:
 class Worker:
     artifact: Artifact
     config: RunConfig
-    data_root: Path
+    photos: Photos
     program: Program
     feeder: Feeder
     cluster: Cluster

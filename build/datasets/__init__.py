@@ -8,8 +8,7 @@ from build.datasets.auto import Auto, find_examples
 from build.datasets.cars import StanfordCars
 from build.datasets.listing import Entry, Layout, Listing
 from build.datasets.preparing.prepare import DataOptions, prepare_dataset
-from build.datasets.readings.folders import ClassFolders
-from build.datasets.readings.lists import CsvFiles, ListFiles
+from build.datasets.readings.layouts import ClassFolders, CsvFiles, ListFiles
 
 __all__ = [
     "Annotations",

@@ -4,11 +4,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from build.datasets.evidence.delimited import delimited_rows
 from build.datasets.evidence.files import files_under, folders_near, relative
 from build.datasets.evidence.names import ClassNames, find_class_names
-from build.datasets.listing import Entry, Layout, Listing, parse_box
+from build.datasets.evidence.tables import table_below_titles
+from build.datasets.evidence.text import read_text
+from build.datasets.listing import Entry, Layout, Listing, parse_box, refuse_lines
 from build.datasets.readings.classes import name_classes
-from build.datasets.readings.lists import read_list
+from client.pictures import has_picture_suffix
 from graphs.registry import DATASETS
 from train.contract.commands import UserError
 from train.contract.manifest import Split
@@ -36,7 +39,7 @@ class StanfordCars(Layout):
     def read(self, root: Path) -> Listing:
         single, images = _find(root, SINGLE_FILE), _find(root, SINGLE_FOLDER)
         training = _find(root, *SPLIT_FILES["train"])
-        notes = []
+        notes, test = [], None
         if single and images:
             source, entries = single, _match(_read_mat(single, root, "train"), single, images, root)
         elif training:
@@ -51,8 +54,10 @@ class StanfordCars(Layout):
         else:
             raise UserError(f"{root} has no Stanford Cars training annotations; {RELEASES}")
         named = single if source == single else _find(root, "cars_meta.mat")
-        names = _read_names(named, root) if named else find_class_names(root, DEPTH)
-        listing = Listing(root, f"Stanford Cars ({relative(source, root)})", [], entries, notes)
+        names = _read_names(named, root) if named else find_class_names(root, self.encoding, DEPTH)
+        used = [relative(path, root) for path in (source, test) if path] + ([names.origin] if names else [])
+        why = f"{used[0]} is a file of that data set"
+        listing = Listing(root, f"Stanford Cars ({used[0]})", [], entries, notes, why, sources=used)
         return name_classes(listing, names, self.first_label, usual_first=1)
 
 
@@ -65,7 +70,7 @@ def _read_split(path: Path, root: Path, split: Split) -> list[Entry]:
     images = _find(root, f"cars_{split}", split)
     if images is None:
         raise UserError(f"{root} has {relative(path, root)} but no cars_{split}/; {RELEASES}")
-    entries = _read_mat(path, root, split) if path.suffix == ".mat" else read_list(path, root, split)[0]
+    entries = _read_mat(path, root, split) if path.suffix == ".mat" else _read_csv(path, root, split)
     return _match(entries, path, images, root)
 
 
@@ -78,6 +83,16 @@ def _match(entries: list[Entry], source: Path, images: Path, root: Path) -> list
     return [
         replace(entry, path=relative(by_name.get(name.lower()) or images / name, root))
         for entry, name in zip(entries, names, strict=True)
+    ]
+
+
+def _read_csv(path: Path, root: Path, split: Split) -> list[Entry]:
+    name = relative(path, root)
+    read = delimited_rows(read_text(root, name, None).content, name, has_picture_suffix)
+    rows = table_below_titles(name, "", read, has_picture_suffix).rows
+    refuse_lines([f"{row.origin}: expected `file,x1,y1,x2,y2,class`" for row in rows if len(row.filled) != 6])
+    return [
+        Entry(row.filled[0], row.filled[5], split, row.origin, parse_box(row.filled[1:5])) for row in rows
     ]
 
 

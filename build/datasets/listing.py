@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -11,15 +11,7 @@ from train.contract.commands import UserError
 from train.contract.manifest import Box, Split
 
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
-SPLIT_WORDS: dict[str, Split] = {
-    "train": "train",
-    "training": "train",
-    "val": "valid",
-    "valid": "valid",
-    "validation": "valid",
-    "test": "test",
-    "testing": "test",
-}
+_NAMES_SHOWN = 20
 COORDINATE = re.compile(r"[+-]?\d{1,9}([.,]\d*)?([eE][+-]?\d{1,2})?")
 GROUPED_DIGITS = re.compile(r"[1-9]\d?[.,]\d{3}")
 
@@ -45,7 +37,10 @@ class Listing:
     description: str  # the layout that was found, for the user
     classes: list[str]
     entries: list[Entry]
-    notes: list[str] = field(default_factory=list)  # what was left out or assumed
+    notes: list[str] = field(default_factory=list)  # what was assumed
+    why: str = ""  # what speaks for this layout
+    sources: list[str] = field(default_factory=list)  # the side files that were used
+    left_out: dict[str, str] = field(default_factory=dict)  # the reason for each file that is not used
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,8 +48,15 @@ class Layout(ABC):
     """One way to arrange images and labels in a folder. Register a subclass in `DATASETS` to add one."""
 
     first_label: Literal[0, 1] | None = None  # the number of the first class; None: tell from the data
+    encoding: str | None = None  # of the text files that are not Unicode; None: guess it
 
     rank: ClassVar[int] = 0  # `Auto` asks layouts in this order, so a user's own come first
+
+    def __post_init__(self) -> None:
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise UserError(f"DATASET.encoding: {self.encoding} is not an encoding; try cp1252") from None
 
     @abstractmethod
     def recognises(self, root: Path) -> bool:
@@ -63,13 +65,6 @@ class Layout(ABC):
     @abstractmethod
     def read(self, root: Path) -> Listing:
         """List the examples under `root`, or raise a `UserError`."""
-
-
-def split_named_in(name: str) -> Split | None:
-    """The split that a name such as `car_train_annotation` or `vallist01` stands for."""
-    words = (word.removesuffix("list").removesuffix("set") for word in re.findall("[a-z]+", name.lower()))
-    splits = [SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS]
-    return splits[-1] if splits else None
 
 
 def parse_box(corners: Sequence[str]) -> Box | None:
@@ -86,6 +81,17 @@ def parse_box(corners: Sequence[str]) -> Box | None:
 def printable(text: str) -> str:
     """`text`, with the bytes of a file name that are not UTF-8 written as escapes."""
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def encoding_note(file: str, encoding: str, texts: Iterable[str]) -> list[str]:
+    """Shows what rests on a guess, so that a wrong one is seen."""
+    shown = list(dict.fromkeys(text for text in texts if not text.isascii()))
+    more = f", and {len(shown) - _NAMES_SHOWN:,} more" if len(shown) > _NAMES_SHOWN else ""
+    note = (
+        f"{file} is not Unicode, and is read as {encoding}: {', '.join(shown[:_NAMES_SHOWN])}{more}. "
+        "If that is misspelt, state the encoding, as in -o DATASET.encoding=cp1252"
+    )
+    return [note] if shown else []
 
 
 def count(number: int, singular: str, plural: str = "") -> str:

@@ -2,6 +2,7 @@
 
 from graphs.images.binary import read_bytes, read_numbers
 from graphs.images.failures import corrupt, require
+from graphs.images.tones import on_ground
 from graphs.lazy import Tensor, tf
 
 _FILE_HEADER = 14
@@ -34,12 +35,16 @@ def decode_bmp(contents: Tensor, shape: Tensor) -> Tensor:
         data = tf.io.decode_raw(tf.strings.substr(contents, offset, height * stride), tf.uint8)
     rows = tf.reshape(data, [height, stride])
 
+    # Only the longer headers have a mask for alpha. Without one, the fourth byte is padding.
+    has_alpha = (header > _INFO_HEADER + 12) & tf.equal(compression, _MASKED)
+    alpha_mask = tf.where_v2(has_alpha, tf.cast(read_numbers(contents, (66, 4), order="little"), tf.int32), 0)
+
     def direct() -> Tensor:
         samples = tf.reshape(rows[:, : width * depth // 8], [height, width, -1])
         return tf.cond(
             tf.equal(depth, 24),
             lambda: tf.reverse(samples, [2]),
-            lambda: _unmask(samples, _colour_masks(contents, depth, compression)),
+            lambda: _with_alpha(samples, _colour_masks(contents, depth, compression), alpha_mask),
         )
 
     picture = tf.cond(
@@ -64,6 +69,17 @@ def _colour_masks(contents: Tensor, depth: Tensor, compression: Tensor) -> Tenso
     stated = read_numbers(contents, (54, 4), (58, 4), (62, 4), order="little")
     default = tf.where_v2(tf.equal(depth, 16), _DEFAULT_MASKS[16], _DEFAULT_MASKS[32])
     return tf.where_v2(tf.equal(compression, _MASKED), tf.cast(stated, tf.int32), default)
+
+
+def _with_alpha(samples: Tensor, masks: Tensor, alpha_mask: Tensor) -> Tensor:
+    def blended() -> Tensor:
+        picture = _unmask(samples, tf.concat([masks, alpha_mask], 0))
+        # Viewers take an alpha channel of zeros for one that was never filled.
+        return tf.cond(
+            tf.reduce_max(picture[:, :, 3]) > 0, lambda: on_ground(picture), lambda: picture[:, :, :3]
+        )
+
+    return tf.cond(tf.equal(alpha_mask[0], 0), lambda: _unmask(samples, masks), blended)
 
 
 def _unmask(samples: Tensor, masks: Tensor) -> Tensor:

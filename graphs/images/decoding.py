@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from functools import cache, partial
 
-from graphs.images.binary import match_signature, read_numbers
 from graphs.images.bmp import bmp_shape, decode_bmp
-from graphs.images.failures import checked_shape, corrupt, require
+from graphs.images.failures import checked_shape, require
 from graphs.images.formats import ImageFormat, unknown_format_reason
 from graphs.images.gif import decode_gif, gif_shape
 from graphs.images.orientation import (
@@ -15,8 +14,10 @@ from graphs.images.orientation import (
     stored_corners,
     turn_upright,
 )
+from graphs.images.png import decode_png, png_shape
 from graphs.images.resizing import resize_picture
 from graphs.images.tracing import traced
+from graphs.images.webp import decode_webp, webp_shape
 from graphs.lazy import Tensor, tf
 
 _JPEG_RATIOS = [1, 2, 4, 8]
@@ -79,38 +80,22 @@ def _read_header(contents: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
             tf.io.extract_jpeg_shape(contents, tf.int64)[:2],
             jpeg_orientation(contents),
         ),
-        ImageFormat.PNG: lambda: (_png_shape(contents), chunk_orientation(contents)),
+        ImageFormat.PNG: lambda: (png_shape(contents), chunk_orientation(contents)),
         ImageFormat.BMP: lambda: (bmp_shape(contents), UPRIGHT),
         ImageFormat.GIF: lambda: (gif_shape(contents), UPRIGHT),
-        ImageFormat.WEBP: lambda: (_webp_shape(contents), chunk_orientation(contents)),
+        ImageFormat.WEBP: lambda: (webp_shape(contents), chunk_orientation(contents)),
     }
     return tf.switch_case(mask, [readers[image_format] for image_format in ImageFormat])
-
-
-def _png_shape(contents: Tensor) -> Tensor:
-    return read_numbers(contents, (20, 4), (16, 4), order="big")
-
-
-def _webp_shape(contents: Tensor) -> Tensor:
-    """Each of the three kinds of WebP file packs its size in its own way."""
-    kind = match_signature(contents, [b"?" * 12 + chunk for chunk in (b"VP8 ", b"VP8L", b"VP8X")])
-    fields = read_numbers(contents, (28, 2), (26, 2), (21, 4), (27, 3), (24, 3), order="little")
-    lossy = fields[:2] % 2**14
-    lossless = fields[2] // [2**14, 1] % 2**14 + 1
-    extended = fields[3:] + 1
-    with require(kind > 0, corrupt("WebP")):
-        return tf.gather([lossy, lossless, extended], kind - 1)
 
 
 def _decode(contents: Tensor, mask: Tensor, shape: Tensor, spare: Tensor) -> tuple[Tensor, Tensor]:
     """The stored RGB pixels and the ratio, at most `spare`, by which the decoder has already shrunk them."""
     decode_jpeg = partial(tf.io.decode_jpeg, contents, channels=3, dct_method="INTEGER_ACCURATE")
     others = {
-        ImageFormat.PNG: lambda: tf.io.decode_png(contents, channels=3),
+        ImageFormat.PNG: lambda: decode_png(contents),
         ImageFormat.BMP: lambda: decode_bmp(contents, shape),
         ImageFormat.GIF: lambda: decode_gif(contents, shape),
-        # The WebP decoder cannot drop alpha itself, and older servers lack the DecodeWebP op.
-        ImageFormat.WEBP: lambda: tf.io.decode_image(contents, channels=0, expand_animations=False)[:, :, :3],
+        ImageFormat.WEBP: lambda: decode_webp(contents),
     }
     decoders = [*(partial(decode_jpeg, ratio=ratio) for ratio in _JPEG_RATIOS), *others.values()]
     halvings = tf.reduce_sum(tf.cast(spare >= _JPEG_RATIOS[1:], tf.int32))

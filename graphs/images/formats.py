@@ -25,6 +25,7 @@ _UNSUPPORTED = {
     b"????ftypavi": "AVIF",
     b"II*\0": "TIFF",
     b"MM\0*": "TIFF",
+    b"????jP  ": "JPEG 2000",
     b"\xff\x0a": "JPEG XL",
     b"????JXL ": "JPEG XL",
 }

@@ -6,8 +6,10 @@ black. So it is given a file that holds the first frame alone, whose size has be
 
 from graphs.images.binary import read_bytes, read_numbers
 from graphs.images.failures import checked_shape, corrupt, require
+from graphs.images.tones import GROUND
 from graphs.lazy import Tensor, tf
 
+_GRAPHIC_CONTROL = b"!\xf9\x04"
 _SCREEN_HEADER = 13
 _FRAME_HEADER = 10
 _EXTENSION, _FRAME, _TRAILER = ord("!"), b",", b";"
@@ -33,13 +35,34 @@ def decode_gif(contents: Tensor, shape: Tensor) -> Tensor:
         frame = tf.strings.substr(contents, start + 5, end - start - 5)  # from just after its corner
     with tf.control_dependencies([checked_shape(frame_shape)]):
         still = tf.strings.join([header, _FRAME + bytes(4), frame, _TRAILER])
+    # The frame's own palette follows the five bytes that are left of its header.
+    has_own = fields[1] >= 128
+    palette = tf.where_v2(has_own, header_end + _FRAME_HEADER, _SCREEN_HEADER)
+    colours = tf.where_v2(has_own, _palette_length(fields[1]), header_end - _SCREEN_HEADER) // 3
+    clear = _clear_index(tf.strings.substr(contents, header_end, start - header_end))
+    still = tf.cond(
+        (clear >= 0) & (clear < colours), lambda: _grounded(still, palette + 3 * clear), lambda: still
+    )
     picture = tf.io.decode_gif(still)[0]
 
     # A frame may cover only a part of the canvas, or overhang it.
     corner = tf.minimum(corner, shape)
     visible = tf.minimum(frame_shape, shape - corner)
     margins = tf.concat([tf.stack([corner, shape - corner - visible], axis=1), [[0, 0]]], axis=0)
-    return tf.pad(picture[: visible[0], : visible[1]], margins)
+    return tf.pad(picture[: visible[0], : visible[1]], margins, constant_values=GROUND)
+
+
+def _clear_index(extensions: Tensor) -> Tensor:
+    """The palette entry that stands for transparency, or -1."""
+    pieces = tf.raw_ops.StringSplitV2(input=[extensions], sep=_GRAPHIC_CONTROL, maxsplit=1).values
+    flags, _, _, index = tf.unstack(read_bytes(tf.concat([pieces, ["", ""]], 0)[1], 0, 4))
+    return tf.where_v2(tf.equal(flags % 2, 1), index, -1)
+
+
+def _grounded(still: Tensor, place: Tensor) -> Tensor:
+    """With the ground's colour at `place`."""
+    before, after = tf.strings.substr(still, 0, place), tf.strings.substr(still, place + 3, -1)
+    return tf.strings.join([before, bytes([GROUND] * 3), after])
 
 
 def _palette_length(flags: Tensor) -> Tensor:

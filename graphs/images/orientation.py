@@ -6,7 +6,9 @@ from graphs.lazy import Tensor, tf
 UPRIGHT = 1
 
 _JPEG_MARKER = b"Exif\0\0"
-_JPEG_START = b"\xff\xd8\xff"
+_APP1, _START_OF_SCAN = 0xE1, 0xDA
+_SEGMENT_HEAD = 4 + len(_JPEG_MARKER)
+_MAX_SEGMENTS = 300  # a colour profile may take 255
 # PNG's or WebP's chunk header, then TIFF's byte-order mark. \C is any one byte.
 _CHUNK = r"(?:eXIf|EXIF\C{4})(?:Exif\x00\x00)?(II\*\x00|MM\x00\*)"
 _CHUNK_MARKER = "<EXIF chunk>"
@@ -21,14 +23,29 @@ _STEPS = [[step == "1" for step in row] for row in ("000", "010", "110", "100", 
 
 
 def jpeg_orientation(contents: Tensor) -> Tensor:
-    pieces = _split_once(contents, _JPEG_MARKER)
+    """From the picture's own EXIF segment. Thumbnails and gain maps, before or after it, have theirs."""
+
+    def goes_on(position: Tensor, head: Tensor) -> Tensor:
+        return tf.equal(head[0], 0xFF) & tf.not_equal(head[1], _START_OF_SCAN) & ~is_exif(head)
+
+    def is_exif(head: Tensor) -> Tensor:
+        return tf.equal(head[1], _APP1) & tf.reduce_all(tf.equal(head[4:], list(_JPEG_MARKER)))
+
+    def skip(position: Tensor, head: Tensor) -> tuple[Tensor, Tensor]:
+        following = position + tf.where_v2(tf.equal(head[1], 0xFF), 1, 2 + head[2] * 256 + head[3])
+        return following, head_at(following)
+
+    def head_at(position: Tensor | int) -> Tensor:
+        return tf.ensure_shape(read_bytes(contents, position, _SEGMENT_HEAD), [_SEGMENT_HEAD])
 
     def parse() -> Tensor:
-        # After a second start marker, the block describes a thumbnail or a gain map, and not this picture.
-        is_own = tf.size(tf.strings.split([pieces[0]], _JPEG_START, maxsplit=2).values) <= 2
-        return tf.where_v2(is_own, _tiff_orientation(pieces[1]), UPRIGHT)
+        position, head = tf.while_loop(goes_on, skip, (2, head_at(2)), maximum_iterations=_MAX_SEGMENTS)
+        start = tf.minimum(position + _SEGMENT_HEAD, tf.strings.length(contents))
+        return tf.where_v2(
+            is_exif(head), _tiff_orientation(tf.strings.substr(contents, start, 2**16)), UPRIGHT
+        )
 
-    return tf.cond(tf.size(pieces) > 1, parse, lambda: UPRIGHT)
+    return tf.cond(tf.size(_split_once(contents, _JPEG_MARKER)) > 1, parse, lambda: UPRIGHT)
 
 
 def chunk_orientation(contents: Tensor) -> Tensor:

@@ -78,4 +78,4 @@ def _provenance(run: StoredRun, temperature: float, acceleration: Acceleration |
         classes=manifest.dataset.classes,
         config=manifest.config,
         acceleration=acceleration,
-    )
+    ).without_paths()

@@ -17,7 +17,6 @@ from train.contract import inference
 from train.contract.graph_walk import ancestors, node_name
 
 _GRAPH_FILE = "saved_model.pb"
-_IMAGE_FEATURE = "image/encoded"
 
 
 def write_saved_model(session: Any, signatures: dict[str, Any], folder: Path) -> None:
@@ -110,5 +109,5 @@ def _jpeg(picture: Image.Image) -> bytes:
 
 
 def _example(file: bytes) -> bytes:
-    features = {"feature": {_IMAGE_FEATURE: {"bytes_list": {"value": [file]}}}}
+    features = {"feature": {inference.IMAGE_FEATURE: {"bytes_list": {"value": [file]}}}}
     return tf.train.Example(features=features).SerializeToString()

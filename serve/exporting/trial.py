@@ -1,6 +1,7 @@
 """Measures an OpenVINO form against the float32 SavedModel, on a run's own photos."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from serve.layout import Acceleration
 from train.acceleration.runtime import Array, BulkNetwork
 from train.contract.inference import DEFAULT, LOGITS_TENSOR, PICTURES_TENSOR, VECTORS_TENSOR
 from train.contract.manifest import Example
+from train.contract.photos import Photos
 from train.contract.runs import StoredRun
 from train.vectors.digests import trunk_digest
 from train.vectors.forms import MAX_NOISE, exact_form, float_form, int8_form, noise, settle_close_calls
@@ -31,7 +33,7 @@ class Trial:
     """A frozen trunk's form ends at its vectors, so those that the run stored need not be computed again."""
 
     def __init__(self, run: StoredRun, session: Any, limit: int) -> None:
-        self._run, self._session = run, session
+        self._run, self._session, self._photos = run, session, Photos(run.artifact, run.data_root)
         manifest = run.artifact.manifest
         self.output = VECTORS_TENSOR if manifest.fit else LOGITS_TENSOR
         self.training = self._still_there(manifest.dataset.splits["train"])
@@ -41,7 +43,7 @@ class Trial:
                 f"the run's images are not in {run.data_root}; --data says where they are now"
             )
         trunk = trunk_digest(run.artifact, run.checkpoint) if manifest.fit else ""
-        self.memory = Memory(Store(run.state.store_megabytes), trunk, run.data_root, _tracked)
+        self.memory = Memory(Store(run.state.store_megabytes), trunk, self._photos, _tracked)
         self._exact = exact_form(lambda: session, self.output, self.pictures)
 
     def judge(self, network: BulkNetwork, int8: bool) -> Acceleration | None:
@@ -70,7 +72,7 @@ class Trial:
     def pictures(self, examples: Sequence[Example]) -> Iterator[Array]:
         """Through the export's own preprocessing."""
         (encoded,) = self._run.artifact.inference_graph.signature_def[DEFAULT].inputs.values()
-        for path in (self._run.data_root / example.path for example in examples):
+        for path in map(Path, map(self._photos.readable, examples)):
             try:
                 yield self._session.run(PICTURES_TENSOR, {encoded.name: [path.read_bytes()]})[0]
             except tf.errors.InvalidArgumentError:
@@ -102,10 +104,7 @@ class Trial:
 
     def _still_there(self, examples: Iterable[Example]) -> list[Example]:
         """Whole, as a server receives them."""
-        paths = ((example, self._run.data_root / example.path) for example in examples)
-        present = (
-            example for example, path in paths if path.is_file() and path.stat().st_size == example.size
-        )
+        present = filter(self._photos.is_intact, examples)
         return shuffled(replace(example, box=None) for example in present)
 
 

@@ -81,7 +81,7 @@ def _warm_up(servable: Servable, translator: Translator, batching: Batching | No
         if batching:
             count_rows(task, batching)
         servable.run(task)
-    metrics.warmup_latency.labels(servable.folder.parent, "OK").observe((time.monotonic() - start) * 1e6)
+    metrics.warmup_latency.labels(servable.folder.parent.name, "OK").observe((time.monotonic() - start) * 1e6)
 
 
 def _session_config(flags: Namespace) -> tf.ConfigProto:

@@ -117,7 +117,11 @@ class Model:
             log.warning("%s: %s was refused: %s", self.name, folder, error)
             version.retry_at = time.monotonic() + self._flags.load_retry_interval_micros / 1e6
             if not previous:
-                version.state, version.error = "END", error
+                # Any client may ask for the status.
+                public = (
+                    str(error).replace(str(folder.resolve()), folder.name).replace(str(folder), folder.name)
+                )
+                version.state, version.error = "END", ServingError(error.code, public)
             return
         self.serving[number] = loaded
         self.versions[number] = Version("AVAILABLE", tried=listing)

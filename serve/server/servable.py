@@ -18,6 +18,7 @@ from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 from serve.layout import PROVENANCE_FILE, Provenance
 from serve.server.acceleration import choose_runtime
 from serve.server.errors import ServingError, invalid
+from serve.server.pictures import decodable
 from serve.server.tensors import Array, Arrays
 from train.acceleration.runtime import Network
 from train.contract.checkpoint_paths import restorable
@@ -77,6 +78,7 @@ class Servable:
         outputs = task.outputs
         if self.provenance:
             _check_shapes(task.inputs, signature)
+            task = task._replace(inputs=decodable(task.signature, task.inputs))
             # They cost next to nothing beside the network, while each subset would have to be compiled.
             outputs = tuple(sorted(signature.outputs))
         feeds = tuple(signature.inputs[name].name for name in task.inputs)
@@ -160,4 +162,4 @@ def _check_shapes(inputs: Arrays, signature: Any) -> None:
 def _read_provenance(folder: Path) -> Provenance | None:
     """None for a SavedModel that `serve.export` did not write."""
     path = folder / PROVENANCE_FILE
-    return msgspec.json.decode(path.read_bytes(), type=Provenance) if path.exists() else None
+    return msgspec.json.decode(path.read_bytes(), type=Provenance).without_paths() if path.exists() else None

@@ -15,6 +15,7 @@ from train.contract.manifest import FORMAT_VERSION, Manifest
 
 MANIFEST_COLLECTION = "towerline/manifest"
 INFERENCE_COLLECTION = "towerline/inference"
+COPIES_SUFFIX = ".pictures"
 
 
 class _Versioned(msgspec.Struct):
@@ -39,6 +40,11 @@ class Artifact:
     @property
     def initial_checkpoint(self) -> Path:
         return self.path.with_suffix("")
+
+    @property
+    def copies(self) -> Path:
+        """The folder of converted pictures."""
+        return self.path.with_suffix(COPIES_SUFFIX)
 
     def build_command(self, *changes: str) -> str:
         """The command that compiles this file again."""

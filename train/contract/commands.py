@@ -20,6 +20,7 @@ class UserError(Exception):
 class BrokenFileError(UserError):
     def __init__(self, path: str, reason: str) -> None:
         super().__init__(f"{path} {reason}; restore it and run the same command, or rebuild the graph")
+        self.finding = f"{path} {reason}"
 
 
 def run_command(main: Callable[[], int | None]) -> NoReturn:

@@ -10,10 +10,12 @@ from train.contract.commands import UserError
 
 DEFAULT = "serving_default"  # image_bytes -> probabilities, and the best five classes and scores
 PIXELS = "pixels"  # pixels: uint8 RGB [batch, height, width, 3] -> as DEFAULT
-EXAMPLES = "examples"  # a Classify signature; each tf.Example has the feature "image/encoded"
+EXAMPLES = "examples"  # a Classify signature; each tf.Example has IMAGE_FEATURE
 RANKING = "ranking"  # image_bytes -> classes and scores of every class, best first
 EXPLAIN = "explain"  # image_bytes -> classes, scores, the uint8 picture and its activation_map
 EMBEDDING = "embedding"  # image_bytes -> embedding
+
+IMAGE_FEATURE = "image/encoded"
 
 # The network lies between these two tensors in every signature, so another runtime can stand in for it.
 PICTURES_TENSOR = "pictures:0"  # uint8 RGB [batch, size, size, 3]

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from train.contract.settings import Trunk
 
-# 2 adds frozen trunks. Each of its new fields defaults to what version 1 meant.
+# 2 adds frozen trunks, and more about each image. Each of its new fields defaults to what version 1 meant.
 FORMAT_VERSION = 2
 
 SKETCH_SIDE = 7
@@ -25,6 +25,8 @@ class Example(Struct, array_like=True, frozen=True):
     size: int  # in bytes, to recognise the file in another place
     box: Box | None = None  # left, top, right, bottom: pixel edges of the upright image, from 0
     sketch: bytes = b""  # the grey levels of a grid of SKETCH_SIDE squared cells, which near copies share
+    digest: bytes = b""  # the file's SHA-256
+    copy: str = ""  # the name of its converted copy, among the graph's; empty if it needs none
 
 
 class Dataset(Struct, frozen=True):
@@ -32,6 +34,8 @@ class Dataset(Struct, frozen=True):
     classes: list[str]
     splits: dict[Split, list[Example]]  # always all three; "valid" and "test" may be empty
     fingerprint: str  # covers class names, splits, labels, boxes and file contents, but not the root
+    repeats: list[int] = []  # the places in the test split of near copies of the other splits' images
+    decoder_warns: bool = False  # of some image, which the build has named
 
 
 class PixelScaling(Struct, frozen=True):

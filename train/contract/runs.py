@@ -56,6 +56,8 @@ class Result(msgspec.Struct):
     metrics: dict[str, float]  # the configuration's METRIC section
     calibration_images: int | None = None  # that the temperature was fitted on; version 1 does not say
     fit: Fit | None = None
+    repeated_images: int = 0  # test images that are near copies of training or validation images
+    top1_without_repeats: float | None = None  # None: there are no repeats, or nothing else
 
 
 class RunState(msgspec.Struct):

@@ -34,7 +34,7 @@ def train(job: Job) -> None:
         towers = _load(worker, start)
         if not folder:
             return towers.follow()
-        folder.record_inputs(job.artifact, job.config, job.data_root)
+        folder.record_inputs(job.artifact, job.config, job.photos.root)
         with closing(Trunk(worker, towers, start)) as trunk:
             if fitted:
                 log.info("Resuming from %s, whose head is fitted", fitted)

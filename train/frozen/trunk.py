@@ -28,7 +28,7 @@ class Trunk:
         settings, digest = worker.config.frozen, trunk_digest(worker.artifact, checkpoint)
         track = partial(tracked, interval=settings.log_interval * worker.config.batch_size)
         self._memory = Memory(
-            Store(settings.store_megabytes), digest, worker.data_root, track, settings.save_seconds
+            Store(settings.store_megabytes), digest, worker.photos, track, settings.save_seconds
         )
         self._choice = Choice(worker, towers, self._memory, checkpoint)
 

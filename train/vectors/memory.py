@@ -1,7 +1,6 @@
 """Computes each photo's vector once for each form of a trunk, and remembers it."""
 
 import hashlib
-import os
 import time
 import zlib
 from collections import defaultdict
@@ -11,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from train.contract.commands import BrokenFileError, UserError
+from train.contract.commands import UserError
 from train.contract.manifest import Example
+from train.contract.photos import Photos
 from train.vectors.store import Array, Store
 
 Each = Callable[[Sequence[Example]], Iterator[Array]]  # an array for each example, in order
@@ -31,22 +31,24 @@ class Form:
 class Memory:
     """The vectors of one trunk, whose digest is `trunk`. Close it to keep the last ones."""
 
-    def __init__(self, store: Store, trunk: str, root: Path, track: Track, save_seconds: float = 5.0) -> None:
+    def __init__(
+        self, store: Store, trunk: str, photos: Photos, track: Track, save_seconds: float = 5.0
+    ) -> None:
         self.store, self.trunk = store, trunk
-        self._root, self._track, self._save_seconds = root, track, save_seconds
-        self._photos: dict[Example, tuple[bytes, object]] = {}
+        self._photos, self._track, self._save_seconds = photos, track, save_seconds
+        self._keys: dict[Example, bytes] = {}
         self._known: dict[str, dict[bytes, Array | None]] = defaultdict(dict)  # None: the store lacks it
         self._unsaved: dict[str, dict[bytes, Array]] = defaultdict(dict)
         self._saved_at = time.monotonic()
 
     def key(self, example: Example) -> bytes:
-        """Of the file's contents as they are now, and of the box; not of its name or its label."""
-        if example not in self._photos:
-            version = self._version(example)
-            with (self._root / example.path).open("rb") as file:
-                contents = hashlib.file_digest(file, "sha256").digest()
-            self._photos[example] = hashlib.sha256(contents + repr(example.box).encode()).digest(), version
-        return self._photos[example][0]
+        """Of the file's contents, and of the box; not of its name or its label."""
+        if example not in self._keys:
+            # A converted copy's pixels also depend on the library that made it.
+            copy = Path(self._photos.readable(example)).read_bytes() if example.copy else b""
+            contents = self._photos.digest(example) + repr(example.box).encode() + copy
+            self._keys[example] = hashlib.sha256(contents).digest()
+        return self._keys[example]
 
     def missing(self, arithmetic: str, examples: Sequence[Example]) -> list[Example]:
         """One example of each photo that has no vector yet."""
@@ -63,10 +65,9 @@ class Memory:
             for example, vector in zip(
                 new, self._track(computed, title, len(new)) if title else computed, strict=True
             ):
-                key, version = self._photos[example]
-                # Or the vector of the new contents could be kept under the key of the old.
-                if self._version(example) != version:
-                    raise BrokenFileError(str(self._root / example.path), "changed during the run")
+                # It raises if the file has changed, or the new vector could be kept under the old key.
+                self._photos.digest(example)
+                key = self.key(example)
                 if not np.isfinite(vector).all():
                     raise UserError(
                         f"{example.path}: the trunk, in {form.name}, gives values that are not finite"
@@ -88,14 +89,6 @@ class Memory:
 
     def _shelf(self, arithmetic: str) -> str:
         return repr((self.trunk, arithmetic))
-
-    def _version(self, example: Example) -> object:
-        path = os.path.join(self._root, example.path)  # noqa: PTH118  (pathlib is ten times slower)
-        try:
-            status = os.stat(path)  # noqa: PTH116
-        except OSError as error:
-            raise BrokenFileError(path, f"cannot be opened ({error.strerror})") from None
-        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def shuffled(examples: Iterable[Example]) -> list[Example]:

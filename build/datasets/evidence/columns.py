@@ -1,106 +1,110 @@
-"""Decides which column of a table holds what, from its header or else from its cells."""
+"""Decides what each column of a table holds, from its heading or else from its cells."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from build.datasets.evidence.delimited import MAX_TITLE_ROWS, SAMPLED_ROWS, Row, separate_titles
-from build.datasets.evidence.files import has_image_suffix
-from build.datasets.listing import SPLIT_WORDS
-from build.datasets.readings.classes import whole_number
+from build.datasets.evidence import headers
+from build.datasets.evidence.tables import Row, Table
+from build.datasets.evidence.words import (
+    names_only_a_split,
+    names_output,
+    names_remarks,
+    split_named_in,
+    split_word,
+    words_in,
+)
 from train.contract.commands import UserError
+from train.contract.manifest import Split
 
-PATH_HEADER = re.compile("(image|img|photo|picture|file|f)(file)?(path|name|id)?s?|path|id|name")
-LABEL_HEADER = re.compile("(label|class|cls|category|target)(name|id|index|idx)?(e?s)?")
-SPLIT_HEADER = re.compile("split|set|subset|dataset|partition")
-BOX_HEADERS = (("x1", "y1", "x2", "y2"), ("xmin", "ymin", "xmax", "ymax"), ("left", "top", "right", "bottom"))
+FLAGS = {"1": True, "1.0": True, "1,0": True, "true": True, "yes": True}
+FLAGS |= {"0": False, "0.0": False, "0,0": False, "false": False, "no": False, "": False}
+_FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*(e-?\d+)?")
 
 
 @dataclass(frozen=True)
-class Table:
-    titles: list[Row]
-    rows: list[Row]
-    width: int
-    path: int
-    label: int
-    split: int | None
-    box: list[int]  # four columns, or none
+class Roles:
+    split: int | None = None
+    splits: Mapping[str, Split] = field(default_factory=dict)  # by what that column says
+    box: list[int] = field(default_factory=list)  # four columns, or none
+    one_hot: list[int] = field(default_factory=list)  # a column for each class
+    labels: list[int] = field(default_factory=list)  # the others that could hold the label
+
+    def split_of(self, row: Row) -> Split | None:
+        return None if self.split is None else self.splits.get(row.cell(self.split))
 
 
-def interpret(rows: list[Row]) -> Table:
-    titles, header, rows = _separate_header(rows)
-    names = _names(header) if header else []
-    if not rows:
-        raise UserError(f"{(header or titles[-1]).origin} is a header with no rows below it")
-    if rows[0].names_image and not rows[-1].names_image and rows[-1].filled[0].lower() in ("total", "sum"):
-        rows = rows[:-1]
-    sample = rows[:SAMPLED_ROWS]
-
-    def mostly_filled(column: int) -> bool:
-        return 2 * sum(bool(row.cell(column)) for row in sample) >= len(sample)
-
-    width = max(len(row.cells) for row in [header or sample[0], *sample])
-    used = [column for column in range(width) if mostly_filled(column) or names[column : column + 1] > [""]]
-    path = _path_column(sample, used, names)
-    box = next(([names.index(name) for name in box] for box in BOX_HEADERS if set(box) <= set(names)), [])
-    others = [column for column in used if column != path and column not in box]
-    labels = [column for column in others if column < len(names) and LABEL_HEADER.fullmatch(names[column])]
-    split = _split_column(rows, [c for c in others if c not in labels], names) if len(others) > 1 else None
+def assign_roles(table: Table, key: int | None) -> Roles:
+    names = {column: headers.plain(table.heading(column)) for column in table.columns}
+    by_name = {name: column for column, name in names.items()}
+    box = next(([by_name[name] for name in box] for box in headers.BOXES if set(box) <= by_name.keys()), [])
     # Under a header, an unnamed column is the index that pandas writes.
-    others = [column for column in others if column != split and (not names or names[column:][:1] != [""])]
-    if not header and len(others) == 5 and path < others[0]:
-        *box, last = others
-        others = [last]
-    if not labels and len(others) != 1:
-        found = "no label beside the file name" if not others else "several columns that could be the label"
+    others = [c for c in table.columns if c != key and c not in box and (names[c] or not table.header)]
+    found = (
+        (column, _splits_in(table, column)) for column in others if not headers.LABEL.fullmatch(names[column])
+    )
+    split, splits = next(((column, splits) for column, splits in found if splits), (None, {}))
+    others = [column for column in others if column != split]
+    if not table.header and len(others) == 5 and (key or 0) < others[0]:
+        # The label stands first or last.
+        is_first = not all(row.cell(others[0]).replace(".", "").isdecimal() for row in table.sample)
+        box, others = (others[1:], others[:1]) if is_first else (others[:4], others[4:])
+    flags = [c for c in others if names[c] and all(row.cell(c).lower() in FLAGS for row in table.sample)]
+    labels = [column for column in others if _may_be_label(table, column)]
+    is_one_hot = len(flags) > 1 and not any(headers.LABEL.fullmatch(names[column]) for column in labels)
+    one_hot = flags if is_one_hot else []
+    return Roles(split, splits, box, one_hot, [column for column in labels if column not in one_hot])
+
+
+def _may_be_label(table: Table, column: int) -> bool:
+    heading = table.heading(column)
+    if headers.LABEL.fullmatch(headers.plain(heading)):
+        return True
+    is_measure = 2 * sum(bool(_FRACTION.fullmatch(row.cell(column))) for row in table.sample) > len(
+        table.sample
+    )
+    is_key = headers.PATH.fullmatch(headers.plain(heading)) and headers.plain(heading) != "name"
+    return not (is_measure or is_key or names_remarks(heading) or names_output(heading))
+
+
+def _splits_in(table: Table, column: int) -> dict[str, Split]:
+    """What each value of `column` means, if it is a column of splits."""
+    heading = table.heading(column)
+    is_named = headers.SPLIT.fullmatch(headers.plain(heading)) is not None
+    if all(row.cell(column).lower() in FLAGS for row in table.sample):
+        return _flagged_splits(table, column)
+    if not is_named and not names_only_a_split(table.sample[0].cell(column)):
+        return {}
+    values = table.values(column)
+    splits = {
+        value: split
+        for value in set(values)
+        if names_only_a_split(value) and (split := split_named_in(value))
+    }
+    # Alone, `valid` or `test` is as likely a class, beside `invalid` or `control`.
+    return splits if is_named or 10 * sum(value in splits for value in values) > 9 * len(values) else {}
+
+
+def _flagged_splits(table: Table, column: int) -> dict[str, Split]:
+    """As in `is_valid`, or in a `train_test_split.txt` that has no header, where 1 is for training."""
+    words = words_in(table.heading(column) if table.header else table.name)
+    named = [split for word in words if (split := split_word(word))]
+    if table.header:
+        is_flag = len(named) == 1 and names_only_a_split(" ".join(word for word in words if word != "is"))
+        # Among columns of classes, one may be for trains.
+        is_flag = is_flag and (words[0] == "is" or named != ["train"] or len(table.columns) < 4)
+    else:
+        is_flag = len(named) == 2 and named[0] == "train" and "split" in words and len(table.columns) == 2
+    if not is_flag:
+        return {}
+    marked, rest = named[0], named[1] if named[1:] else "test" if named[0] == "train" else "train"
+    values = table.values(column)
+    splits: dict[str, Split] = {
+        v: marked if FLAGS[v.lower()] else rest for v in set(values) if v.lower() in FLAGS
+    }
+    if split_named_in(table.name) is None and 3 * sum(splits.get(v) == "train" for v in values) < len(values):
         raise UserError(
-            f"{(header or rows[0]).origin}: {found}; give the list a header with columns `path` and `label` "
-            "or, if folder names are the labels, add -o DATASET.name=ClassFolders"
+            f"{table.file}: {table.heading(column) or 'its last column'} would leave few pictures for training. "
+            "If it gives the splits, write them as train, val and test; if not, rename it"
         )
-    label = _label_column(rows, labels or others, header or rows[0])
-    # A first row whose file name has a mistyped suffix looks like a title, but for its label.
-    known = {row.cell(label) for row in rows}
-    rows = [row for row in titles if row.cell(path) and row.cell(label) in known] + rows
-    titles = [row for row in titles if row not in rows[: len(titles)]]
-    return Table(titles, rows, len(header.cells) if header else used[-1] + 1, path, label, split, box)
-
-
-def _names(header: Row) -> list[str]:
-    return [re.sub(r"[\W_]|^bbox", "", cell.lower()) for cell in header.cells]
-
-
-def _separate_header(rows: list[Row]) -> tuple[list[Row], Row | None, list[Row]]:
-    titles, body = separate_titles(rows)
-    # Without image suffixes to go by, only the words of a header show where the data starts.
-    above = titles if body[0].names_image else rows[:MAX_TITLE_ROWS]
-    for index, row in reversed(list(enumerate(above))):
-        patterns = (PATH_HEADER, LABEL_HEADER) if titles else (PATH_HEADER,)
-        if len(row.filled) > 1 and any(pattern.fullmatch(n) for n in _names(row) for pattern in patterns):
-            below = body if titles else rows[index + 1 :]
-            return rows[:index] + titles[index + 1 :], row, [r for r in below if r.cells != row.cells]
-    return titles, None, body
-
-
-def _path_column(sample: list[Row], used: list[int], names: list[str]) -> int:
-    def evidence(column: int) -> tuple[int, bool]:
-        named = column < len(names) and PATH_HEADER.fullmatch(names[column]) is not None
-        return sum(has_image_suffix(row.cell(column)) for row in sample), named
-
-    return max(used, key=evidence, default=0)
-
-
-def _split_column(rows: list[Row], candidates: list[int], names: list[str]) -> int | None:
-    for column in candidates:
-        named = column < len(names) and SPLIT_HEADER.fullmatch(names[column])
-        spelled = sum(row.cell(column).lower() in SPLIT_WORDS for row in rows)
-        if (named and spelled) or 2 * spelled > len(rows):
-            return column
-    return None
-
-
-def _label_column(rows: list[Row], candidates: list[int], header: Row) -> int:
-    """Of columns that agree with one another, such as a number and a name, the name."""
-    combinations = {tuple(row.cell(column) for column in candidates) for row in rows}
-    if any(len(set(values)) != len(combinations) for values in zip(*combinations, strict=True)):
-        names = " and ".join(repr(header.cell(column)) for column in candidates)
-        raise UserError(f"{header.origin}: columns {names} give different classes; rename all but one")
-    return min(candidates, key=lambda column: whole_number(rows[0].cell(column)) is not None)
+    return splits

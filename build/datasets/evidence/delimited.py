@@ -1,36 +1,24 @@
-"""Splits a list of images into rows and cells, however a spreadsheet or an editor saved it."""
+"""Splits a text file into rows and cells, however a spreadsheet or an editor saved it."""
 
 import csv
 import io
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
-from pathlib import Path
 
-from build.datasets.evidence.files import has_image_suffix, read_text, relative
+from build.datasets.evidence.tables import SAMPLED_ROWS, Row
+from build.datasets.evidence.words import split_word
+from client.pictures import SUFFIXES, has_picture_suffix
 from train.contract.commands import UserError
 
 DELIMITERS = ",;\t|"
-SAMPLED_ROWS = 100
-MAX_TITLE_ROWS = 10
+_PATH_THEN_REST = re.compile(rf'(.+(?:{"|".join(map(re.escape, SUFFIXES))})"?)\s+(\S.*)', re.IGNORECASE)
+_NUMBERS = re.compile(r"[-\d.\s]+")
 
-
-@dataclass(frozen=True, slots=True)
-class Row:
-    origin: str  # the file and line
-    cells: list[str]
-
-    @property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
-
-    @property
-    def names_image(self) -> bool:
-        return any(map(has_image_suffix, self.cells))
-
-    def cell(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
+Splitter = Callable[[str], list[str]]
+Dialect = str | Splitter  # a delimiter, or a way to split at spaces
 
 
 def is_remark(line: str) -> bool:
@@ -38,35 +26,75 @@ def is_remark(line: str) -> bool:
     return line.startswith(("# ", "sep=", "```"))
 
 
-def read_rows(path: Path, root: Path, width: int, split_at_spaces: Callable[[str], list[str]]) -> list[Row]:
-    """The rows of a table of at least `width` columns, without blank rows and comments."""
-    text, name = read_text(path, root), relative(path, root)
+def _path_first(line: str) -> list[str]:
+    if match := _PATH_THEN_REST.fullmatch(line):
+        return [match[1], *_rest(match[2])]
+    return [line] if has_picture_suffix(line) else line.rsplit(maxsplit=1)
 
-    def rows(delimiter: str) -> Iterator[Row]:
-        for line, cells in _lines(text, name, delimiter, split_at_spaces):
-            row = Row(f"{name} line {line}", [cell.strip("\0").strip() for cell in cells])
-            if "".join(row.cells).strip(DELIMITERS) and not is_remark(row.cells[0]):
-                yield row
 
-    def fit(delimiter: str) -> tuple[int, bool, int]:
-        sample = [row for row in islice(rows(delimiter), SAMPLED_ROWS) if len(row.filled) >= width]
-        images = sum(row.names_image for row in sample)
-        widths = Counter(len(row.cells) for row in sample)
+def _word_first(line: str) -> list[str]:
+    first, *rest = line.split(maxsplit=1) or [""]
+    return [first, *(_rest(rest[0]) if rest else [])]
+
+
+def _rest(text: str) -> list[str]:
+    """Several numbers are columns, while several words are one name."""
+    return text.split() if _NUMBERS.fullmatch(text) else [text]
+
+
+def delimited_rows(
+    text: str,
+    name: str,
+    is_present: Callable[[str], bool],
+    splitters: Sequence[Splitter] = (_word_first, _path_first, str.split),
+) -> Callable[[], Iterator[Row]]:
+    """A reader of the rows, without blank ones and comments. `is_present` knows the pictures' names."""
+    start = "".join(islice(io.StringIO(text[: 2**20]), 2 * SAMPLED_ROWS))
+
+    def fit(dialect: Dialect) -> tuple[int, ...]:
+        sample = list(islice(_rows(start, name, dialect), SAMPLED_ROWS))
+        present = sum(any(map(is_present, row.cells[:32])) for row in sample)
+        wide = [row for row in sample if len(row.filled) > 1]
+        named = sum(any(map(has_picture_suffix, row.cells[:32])) for row in wide)
+        even = max(Counter(len(row.cells) for row in wide).values(), default=0)
         # Spaces also split a table with tabs, but wrongly, so they lose a tie.
-        return images, images > 0 and delimiter != " ", max(widths.values(), default=0)
+        is_delimited = isinstance(dialect, str) and 2 * len(wide) > len(sample)
+        is_whole = named == 0 and all(len(row.filled) == 1 and is_present(row.filled[0]) for row in sample)
+        return present, named, is_delimited or is_whole, dialect is _path_first and named > 0, even
 
-    return list(rows(max(DELIMITERS + " ", key=fit)))
+    dialects: list[Dialect] = [each for each in DELIMITERS if each in start] or [","]
+    dialect = max([*dialects, *splitters], key=fit)
+    if not isinstance(dialect, str) and _ends_in_splits(start):
+        dialect = partial(_with_last_word, dialect)
+    return partial(_rows, text, name, dialect)
 
 
-def _lines(
-    text: str, name: str, delimiter: str, split_at_spaces: Callable[[str], list[str]]
-) -> Iterator[tuple[int, list[str]]]:
-    if delimiter == " ":
-        for line, content in enumerate(io.StringIO(text), 1):
-            # A spreadsheet quotes a lone cell, and pads it with delimiters.
-            cells = [] if is_remark(content) else split_at_spaces(content.strip().rstrip(",;"))
-            yield line, [cell.strip('"') for cell in cells]
-        return
+def _ends_in_splits(text: str) -> bool:
+    lines = [line.split() for line in text.splitlines() if line.strip()][1:]
+    return bool(lines) and all(len(words) > 2 and split_word(words[-1]) for words in lines)
+
+
+def _with_last_word(split: Splitter, line: str) -> list[str]:
+    before, _, last = line.rpartition(" ")
+    return [*split(before), last]
+
+
+def _rows(text: str, name: str, dialect: Dialect) -> Iterator[Row]:
+    lines = _at_delimiters(text, name, dialect) if isinstance(dialect, str) else _at_spaces(text, dialect)
+    for line, cells in lines:
+        row = Row(f"{name} line {line}", [cell.strip("\0").strip() for cell in cells])
+        if "".join(row.cells).strip(DELIMITERS) and not is_remark(row.cells[0]):
+            yield row
+
+
+def _at_spaces(text: str, split: Splitter) -> Iterator[tuple[int, list[str]]]:
+    for line, content in enumerate(io.StringIO(text), 1):
+        # A spreadsheet quotes a lone cell, and pads it with delimiters.
+        cells = [] if is_remark(content) else split(content.strip().rstrip(",;"))
+        yield line, [cell.strip('"') for cell in cells]
+
+
+def _at_delimiters(text: str, name: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
@@ -75,13 +103,3 @@ def _lines(
             line = reader.line_num + 1
     except csv.Error as error:
         raise UserError(f"{name} line {line}: {error}; is a quotation mark left open?") from None
-
-
-def separate_titles(rows: list[Row]) -> tuple[list[Row], list[Row]]:
-    """The rows above the first that names an image, and the rest."""
-    first = next((index for index, row in enumerate(rows[: MAX_TITLE_ROWS + 1]) if row.names_image), 0)
-    return rows[:first], rows[first:]
-
-
-def title_notes(titles: list[Row]) -> list[str]:
-    return [f"{row.origin} names no image, so it is taken as a title" for row in titles]

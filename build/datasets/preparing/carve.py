@@ -1,34 +1,39 @@
-"""Sets part of the training images aside, by class."""
+"""Sets part of the training images aside. Each photo draws its own lot, so others cannot move it."""
 
+import hashlib
 from collections import Counter, defaultdict
+from collections.abc import Collection
 
-from build.datasets.preparing.decoding import Checked, identical_groups
+from build.datasets.preparing.decoding import Checked
 
 
-def carve(images: list[Checked], wanted: int, keep: set[bytes]) -> tuple[list[Checked], list[Checked]]:
-    """Divide `images` into those that stay and about `wanted` that go; those with a digest in `keep` stay.
+def carve(
+    images: list[Checked], share: float, purpose: str, keep: Collection[int]
+) -> tuple[list[Checked], list[Checked]]:
+    """Divide `images` into those that stay and about `share` that go; the groups in `keep` stay.
 
-    The choice rests on contents and labels alone, so names, order and seeds do not change it.
-    Identical files move together, and every class keeps an image.
+    A lot rests on a file's contents and on `purpose` alone. Copies move together, by the lot of one of them.
+    There are two exceptions: every class keeps an image, and something goes if anything can.
     """
-    by_class = defaultdict(list)
-    for group in sorted(identical_groups(images), key=lambda group: group[0].digest):
-        if group[0].digest not in keep:
-            by_class[min(image.entry.label for image in group)].append(group)
-    # Taking from whichever class has given the smallest share reaches every class, then stays in proportion.
-    queue = sorted(
-        (index / len(groups), -len(groups), group[0].digest, group)
-        for groups in by_class.values()
-        for index, group in enumerate(groups)
+    groups = defaultdict(list)
+    for image in images:
+        if image.group not in keep:
+            groups[image.group].append(image)
+    lots = sorted(
+        (_lot(min(each.digest for each in members), purpose), group) for group, members in groups.items()
     )
     left = Counter(image.entry.label for image in images)
-    taken: set[bytes] = set()
-    for _, _, digest, group in queue:
-        if wanted <= 0:
+    taken: set[int] = set()
+    for lot, group in lots:
+        if lot >= share and taken:
             break
-        labels = Counter(image.entry.label for image in group)
+        labels = Counter(image.entry.label for image in groups[group])
         if all(left[label] > number for label, number in labels.items()):
             left.subtract(labels)
-            taken.add(digest)
-            wanted -= len(group)
-    return [i for i in images if i.digest not in taken], [i for i in images if i.digest in taken]
+            taken.add(group)
+    return [i for i in images if i.group not in taken], [i for i in images if i.group in taken]
+
+
+def _lot(digest: bytes, purpose: str) -> float:
+    """From 0 to 1."""
+    return int.from_bytes(hashlib.sha256(purpose.encode() + digest).digest()[:6]) / 2**48

@@ -1,21 +1,26 @@
 """Reads, hashes and decodes every image, with the ops that training uses."""
 
 import hashlib
-import stat
-from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from build.datasets.listing import Entry, printable
-from graphs.lazy import tf
+from build.datasets.listing import Entry
+from build.datasets.preparing.copies import converted_copy
+from client.pictures import PictureError
+from graphs.lazy import Tensor, tf
 from train.contract.cpu import core_count
+from train.contract.decoder_output import captured_decoder_output
 from train.contract.manifest import SKETCH_SIDE, Box
 
-MAX_FILE_BYTES = 2**30
 MAX_THREADS = 16  # each may hold a large photo, decoded
-# A decoder reads the whole file whatever size is asked for. JPEG's shrinks eightfold at no cost.
-PICTURE_SIZE = 224 // 8
+THUMBNAIL_SIDE, COLOUR_SIDE = 28, SKETCH_SIDE
+# Twice the thumbnail's, which evens out how a file was scaled. JPEG's decoder shrinks at no cost.
+_PICTURE_SIZE = 2 * THUMBNAIL_SIDE
+_LUMA = [0.299, 0.587, 0.114]  # JPEG keeps this mixture best
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,90 +31,99 @@ class Checked:
     mask: int
     size: int
     digest: bytes
+    thumbnail: bytes = b""  # its grey levels, and then a coarser grid of its colours
     sketch: bytes = b""
+    copy: str = ""  # the name of its converted copy
+    group: int = 0  # shared with its near copies
 
 
-class _UnusableError(Exception):
-    pass
+@dataclass
+class Findings:
+    images: list[Checked] = field(default_factory=list)  # the usable ones, in order
+    faults: dict[Entry, str] = field(default_factory=dict)
+    warnings: dict[Entry, str] = field(default_factory=dict)  # the decoder's, on usable ones
 
 
-def check_images(root: Path, entries: list[Entry], crop_to_box: bool) -> tuple[list[Checked], list[str]]:
-    """The usable images, in order, and a line on each of the others."""
+def check_images(root: Path, entries: list[Entry], crop_to_box: bool, copies: Path) -> Findings:
     from tqdm import tqdm
 
-    from graphs.images import box_touches_image, decode_picture, failure_reason, image_format
+    from graphs.images import failure_reason
+
+    with _decoder(crop_to_box) as decode, captured_decoder_output() as output:
+
+        def check(entry: Entry) -> Checked | str:
+            try:
+                original = (root / entry.path).read_bytes()
+                digest = hashlib.sha256(original).digest()
+                copy, contents = converted_copy(original, digest, copies)
+                box = [_usable_box(entry.box)] if crop_to_box else []
+                mask, in_view, thumbnail, sketch = decode(contents, *box)
+            except PictureError as error:
+                return str(error)
+            except tf.errors.OpError as error:
+                return failure_reason(error.message)
+            if not in_view:
+                return "its box lies outside the image; was the image resized?"
+            return Checked(entry, int(mask), len(original), digest, thumbnail.tobytes(), sketch.tobytes(), copy)
+
+        def watched(entry: Entry) -> tuple[Checked | str, bool]:
+            before = output.length
+            return check(entry), output.length > before
+
+        pool = ThreadPoolExecutor(min(core_count(), MAX_THREADS))
+        try:
+            results = list(
+                tqdm(pool.map(watched, entries), "Checking", len(entries), False, unit="image", disable=None)
+            )
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+        findings = Findings()
+        for entry, (result, is_suspect) in zip(entries, results, strict=True):
+            start, warning = output.length, None
+            if is_suspect and isinstance(result, Checked):
+                check(entry)  # alone, since the warning may have been another thread's
+                warning = output.warning(start)
+            if isinstance(result, str) or "premature end" in (warning or "").lower():
+                findings.faults[entry] = result if isinstance(result, str) else "truncated or corrupt JPEG"
+                continue
+            findings.images.append(result)
+            findings.warnings |= {entry: warning} if warning else {}
+    return findings
+
+
+@contextmanager
+def _decoder(crop_to_box: bool) -> Iterator[Any]:
+    from graphs.images import box_touches_image, decode_picture, image_format
 
     with tf.Graph().as_default() as graph:
         contents = tf.placeholder(tf.string, [])
         box = tf.placeholder(tf.float32, [4]) if crop_to_box else None
         mask = image_format(contents)
-        picture = tf.cast(decode_picture(contents, mask, PICTURE_SIZE, box), tf.float32)
-        cell = PICTURE_SIZE // SKETCH_SIDE
-        sketch = tf.reduce_mean(tf.reshape(picture, [SKETCH_SIDE, cell, SKETCH_SIDE, 3 * cell]), [1, 3])
+        picture = tf.cast(decode_picture(contents, mask, _PICTURE_SIZE, box), tf.float32)
+        grey, colours = (
+            _pooled(tf.reduce_sum(picture * _LUMA, 2, True), THUMBNAIL_SIDE),
+            _pooled(picture, COLOUR_SIDE),
+        )
+        small = tf.concat([tf.reshape(grey, [-1]), tf.reshape(colours, [-1])], 0), tf.reduce_mean(colours, 2)
         with tf.control_dependencies([picture]):
             touches = box_touches_image(contents, mask, box) if crop_to_box else tf.constant(True)
-            findings = tf.identity(mask), touches, tf.cast(sketch + 0.5, tf.uint8)
+            findings = tf.identity(mask), touches, *(tf.cast(each + 0.5, tf.uint8) for each in small)
     # With -1, ops run on the calling thread: handing each to a pool costs more than a small image does.
     config = tf.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=-1)
     with tf.Session(graph=graph, config=config) as session:
-        decode = session.make_callable(findings, [contents, box][: 1 + crop_to_box])
-
-        def check(entry: Entry) -> Checked | str:
-            try:
-                data = _read(root, entry.path)
-                image_mask, in_view, greys = decode(data, *([_usable_box(entry.box)] if crop_to_box else []))
-            except _UnusableError as error:
-                return f"{entry.place}: {error}"
-            except tf.errors.OpError as error:
-                return f"{entry.place}: {failure_reason(error.message)}"
-            if not in_view:
-                return f"{entry.place}: its box lies outside the image; was the image resized?"
-            return Checked(entry, int(image_mask), len(data), hashlib.sha256(data).digest(), greys.tobytes())
-
-        pool = ThreadPoolExecutor(min(core_count(), MAX_THREADS))
-        try:
-            progress = tqdm(
-                pool.map(check, entries), "Checking", len(entries), False, unit="image", disable=None
-            )
-            results = list(progress)
-        finally:
-            pool.shutdown(cancel_futures=True)
-    return [r for r in results if isinstance(r, Checked)], [r for r in results if isinstance(r, str)]
+        yield session.make_callable(findings, [contents, box][: 1 + crop_to_box])
 
 
-def _read(root: Path, name: str) -> bytes:
-    if printable(name) != name or "\0" in name:
-        raise _UnusableError("its name is not UTF-8 text; rename it")
-    path = root / name
-    try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise _UnusableError("not a file")
-        if status.st_size == 0:
-            raise _UnusableError("the file is empty")
-        if status.st_size > MAX_FILE_BYTES:
-            raise _UnusableError(f"larger than the limit of {MAX_FILE_BYTES // 2**30} GiB")
-        return path.read_bytes()
-    except FileNotFoundError:
-        raise _UnusableError("a link to a missing file" if path.is_symlink() else "missing") from None
-    except OSError as error:
-        raise _UnusableError(error.strerror) from None
+def _pooled(picture: Tensor, side: int) -> Tensor:
+    cell = _PICTURE_SIZE // side
+    return tf.reduce_mean(tf.reshape(picture, [side, cell, side, cell, -1]), [1, 3])
 
 
 def _usable_box(box: Box | None) -> Box:
     if box is None:
-        raise _UnusableError(
-            "DATASET.crop_to_box is set, but its box is missing or is not four plain numbers"
-        )
+        raise PictureError("DATASET.crop_to_box is set, but its box is missing or is not four plain numbers")
     left, top, right, bottom = box
     if left >= right or top >= bottom:
-        raise _UnusableError("its box is empty; the columns are x1 y1 x2 y2")
+        raise PictureError("its box is empty; the columns are x1 y1 x2 y2")
     return box
-
-
-def identical_groups(images: list[Checked]) -> list[list[Checked]]:
-    """`images`, grouped by their bytes."""
-    groups = defaultdict(list)
-    for image in images:
-        groups[image.digest].append(image)
-    return list(groups.values())

@@ -1,18 +1,21 @@
 """Turns a listing into the data set that a graph carries: checked, with all three splits."""
 
-import hashlib
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
 
 from build.datasets.listing import SPLITS, Listing, count, itemise, printable
 from build.datasets.preparing.carve import carve
-from build.datasets.preparing.decoding import Checked, check_images, identical_groups
+from build.datasets.preparing.decoding import Checked, Findings, check_images
+from build.datasets.screening import fault_lines, refuse_one_class, screened, unusable_error
 from train.contract.commands import UserError
 from train.contract.manifest import Dataset, Example, Split
+from train.contract.photos import fingerprint
 
-MAX_CARVED_VALIDATION = 2000
+_SETS_SHOWN = 20
 
 Splits = dict[Split, list[Checked]]
 
@@ -27,69 +30,82 @@ class DataOptions:
     skip_unusable: bool = False
 
 
-def prepare_dataset(listing: Listing, options: DataOptions) -> Dataset:
-    """Check every image, carve the missing splits and print what was found. Needs TensorFlow."""
-    size = f"{count(len(listing.entries), 'image')} in {count(len(listing.classes), 'class', 'classes')}"
-    print(printable(f"Data: found {listing.description} in {listing.root}: {size}"))
-    for note in listing.notes:
-        _say(note)
-    images = _usable_images(listing, options)
-    _report_duplicates(images)
+def prepare_dataset(listing: Listing, options: DataOptions, copies: Path) -> Dataset:
+    """Check every image, carve the missing splits and print what was found. Converted pictures go in `copies`."""
+    from build.datasets.preparing.near_copies import copy_groups
+
+    findings = _usable_images(listing, options, copies)
+    _check_classes(listing, findings.images)
+    images = [
+        replace(image, group=group)
+        for image, group in zip(findings.images, copy_groups(findings.images), strict=True)
+    ]
+    _report_copies(images)
     splits: Splits = {split: [image for image in images if image.entry.split == split] for split in SPLITS}
-    _check_classes(listing, splits)
     _complete(splits, options)
     _say(", ".join(f"{split} {len(splits[split]):,}" for split in SPLITS))
 
     index = {name: label for label, name in enumerate(listing.classes)}
-    examples: dict[Split, list[Example]] = {split: [] for split in SPLITS}
-    fingerprint = hashlib.sha256(msgspec.json.encode(listing.classes))
-    for split in SPLITS:
-        for image in splits[split]:
-            label, box = index[image.entry.label], image.entry.box if options.crop_to_box else None
-            examples[split].append(
-                Example(image.entry.path, label, image.mask, image.size, box, image.sketch)
-            )
-            fingerprint.update(msgspec.json.encode([split, label, box, image.digest]))
-    return Dataset(str(listing.root), listing.classes, examples, fingerprint.hexdigest())
+
+    def example(image: Checked) -> Example:
+        label, box = index[image.entry.label], image.entry.box if options.crop_to_box else None
+        return Example(
+            image.entry.path, label, image.mask, image.size, box, image.sketch, image.digest, image.copy
+        )
+
+    examples = {split: list(map(example, splits[split])) for split in SPLITS}
+    seen = {image.group for image in splits["train"] + splits["valid"]}
+    repeats = [place for place, image in enumerate(splits["test"]) if image.group in seen]
+    checksum = fingerprint(listing.classes, examples)
+    return Dataset(str(listing.root), listing.classes, examples, checksum, repeats, bool(findings.warnings))
 
 
 def _say(text: str) -> None:
     print("  " + printable(text).replace("\n", "\n  "), flush=True)
 
 
-def _usable_images(listing: Listing, options: DataOptions) -> list[Checked]:
+def _usable_images(listing: Listing, options: DataOptions, copies: Path) -> Findings:
     if options.crop_to_box and not any(entry.box for entry in listing.entries):
         raise UserError(f"DATASET.crop_to_box is set, but the data in {listing.root} has no boxes")
-    images, faults = check_images(listing.root, listing.entries, options.crop_to_box)
+    likely, faults = screened(listing)
+    findings = check_images(listing.root, likely.entries, options.crop_to_box, copies)
+    faults |= findings.faults
     if faults and not options.skip_unusable:
-        report = itemise(f"{count(len(faults), 'image')} in {listing.root} cannot be used", faults)
-        raise UserError(f"{report}\nMend the data, or leave these out with -o DATASET.skip_unusable=true")
+        raise unusable_error(listing.root, faults)
     if faults:
-        _say(itemise(f"skipped {count(len(faults), 'unusable image')}", faults))
-    return images
+        _say(itemise(f"skipped {count(len(faults), 'unusable image')}", fault_lines(faults)))
+    if findings.warnings:
+        heading = f"kept {count(len(findings.warnings), 'image')} that the decoder warns of"
+        _say(itemise(heading, fault_lines(findings.warnings)))
+    if converted := {image.copy for image in findings.images} - {""}:
+        _say(f"converted {count(len(converted), 'image')} into {copies}, which belongs with the graph")
+    return findings
 
 
-def _report_duplicates(images: list[Checked]) -> None:
+def _report_copies(images: list[Checked]) -> None:
+    groups = defaultdict(list)
+    for image in images:
+        groups[image.group].append(image.entry)
     lines = []
-    for group in identical_groups(images):
-        entries = [image.entry for image in group]
+    for entries in groups.values():
         faults = []
         if len({entry.split for entry in entries}) > 1:
             faults.append("across splits")
         if len({entry.label for entry in entries}) > 1:
             faults.append("under different labels")
         if faults:
-            lines.append(f"{' and '.join(faults)}: {' = '.join(entry.place for entry in entries)}")
+            places = " = ".join(entry.place for entry in entries[:4]) + (" = ..." if entries[4:] else "")
+            lines.append(f"{' and '.join(faults)}: {places}")
     if lines:
-        _say(itemise(f"kept {count(len(lines), 'set')} of identical files (duplicates)", lines))
+        more = [f"and {len(lines) - _SETS_SHOWN:,} more"] if lines[_SETS_SHOWN:] else []
+        heading = f"kept {count(len(lines), 'set')} of duplicates or near copies"
+        _say(itemise(heading, lines[:_SETS_SHOWN] + more))
 
 
-def _check_classes(listing: Listing, splits: Splits) -> None:
-    trained = {image.entry.label for image in splits["train"]}
-    if len(trained) < 2:
-        found = f"only {next(iter(trained))!r} has" if trained else "none has"
-        raise UserError(f"a classifier needs two classes, but in {listing.root} {found} training images")
-    evaluated = {image.entry.label: image.entry for image in reversed(splits["valid"] + splits["test"])}
+def _check_classes(listing: Listing, images: list[Checked]) -> None:
+    trained = {image.entry.label for image in images if image.entry.split == "train"}
+    refuse_one_class(listing, trained)
+    evaluated = {image.entry.label: image.entry for image in reversed(images)}
     untrained = [
         f"{name!r} is only evaluated, as in {evaluated[name].place}"
         if name in evaluated
@@ -106,17 +122,16 @@ def _complete(splits: Splits, options: DataOptions) -> None:
         splits["test"], splits["valid"] = splits["valid"], []
         _say("no test split: the validation images serve as the test split, and nothing is selected on them")
     if not splits["test"]:
-        _carve_split(splits, "test", round(options.test_fraction * len(splits["train"])))
+        _carve_split(splits, "test", options.test_fraction)
         if not splits["test"]:
             _say("no image can be spared for testing, so accuracy will not be measured")
     if not splits["valid"] and options.valid_fraction > 0:
-        wanted = round(options.valid_fraction * len(splits["train"]))
-        _carve_split(splits, "valid", min(wanted, MAX_CARVED_VALIDATION))
+        _carve_split(splits, "valid", options.valid_fraction)
 
 
-def _carve_split(splits: Splits, split: Split, wanted: int) -> None:
+def _carve_split(splits: Splits, split: Split, share: float) -> None:
     # A copy of a test image must not become a validation image, on which checkpoints are selected.
-    tested = {image.digest for image in splits["test"]}
-    splits["train"], splits[split] = carve(splits["train"], max(wanted, 1), tested)
+    tested = {image.group for image in splits["test"]}
+    splits["train"], splits[split] = carve(splits["train"], share, split, tested)
     if carved := len(splits[split]):
-        _say(f"carved the {split} split from the training images, by class: {count(carved, 'image')}")
+        _say(f"carved the {split} split from the training images: {count(carved, 'image')}")

@@ -1,10 +1,11 @@
 """Turns labels as they are written, numbers or names, into one list of classes for all splits."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from build.datasets.evidence.names import ClassNames, tidy_name
-from build.datasets.listing import Listing, refuse_lines
+from build.datasets.listing import Listing, encoding_note, refuse_lines
 from train.contract.commands import UserError, suggestion
 
 WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:[.,]0+)?")
@@ -47,6 +48,8 @@ def name_classes(
         )
         if len(naming.names) < len(labels) and 2 * len(numbers) > len(labels):
             naming = _by_position(numbers, known, first, is_stated=stated_first is not None)
+        if known.guessed_encoding:
+            naming.notes += encoding_note(known.origin, known.guessed_encoding, known.names)
         for label in set(labels) - naming.names.keys() - naming.faults.keys():
             naming.faults[label] = f"{label!r} is not in {known.origin}; {suggestion(label, known.names)}"
     faulty = (entry for entry in listing.entries if entry.label in naming.faults)
@@ -71,10 +74,10 @@ def _by_number(labels: list[str], numbers: dict[str, int], first: int) -> _Namin
 
 def _by_position(numbers: dict[str, int], known: ClassNames, first: int | None, is_stated: bool) -> _Naming:
     naming, used, total = _Naming(known.names, {}), set(numbers.values()), len(known.names)
+    if known.numbers:
+        return _look_up(naming, numbers, known, known.numbers)
     mismatch = f"{known.origin} has {total} names and the labels run from {min(used)} to {max(used)}"
-    if known.first_label is not None:
-        first, is_stated = known.first_label, True
-    elif first is None and 0 in used:
+    if first is None and 0 in used:
         first = 0
     elif first is None and total in used:
         first = 1
@@ -94,15 +97,19 @@ def _by_position(numbers: dict[str, int], known: ClassNames, first: int | None, 
             f"{mismatch}: either {known.names[0]!r} is a title, or the class {known.names[-1]!r} is empty. "
             f"Remove the title, or confirm the names with -o DATASET.first_label={first}"
         )
-    last = first + total - 1
+    return _look_up(naming, numbers, known, range(first, first + total))
+
+
+def _look_up(naming: _Naming, numbers: dict[str, int], known: ClassNames, valid: Sequence[int]) -> _Naming:
+    names, first, last, total = dict(zip(valid, known.names, strict=True)), valid[0], valid[-1], len(valid)
     for label, number in numbers.items():
         if number < first:
             naming.faults[label] = _too_low(number, first)
-        elif number > last:
+        elif number not in names:
             hint = "; do some labels count from 1?" if first == 0 and number == total else ""
             naming.faults[label] = f"class {number}, but {known.origin} names classes {first} to {last}{hint}"
         else:
-            naming.names[label] = known.names[number - first]
+            naming.names[label] = names[number]
     return naming
 
 

@@ -1,96 +1,137 @@
-"""Class folders: `<class>/*.jpg`, or the same under `train/`, `val/` and `test/`."""
+"""The reading in which a folder's name labels every picture under it."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
 
-from build.datasets.evidence.files import (
-    files_in,
-    files_under,
-    folders_in,
-    has_image_suffix,
-    is_image,
-    relative,
+from build.datasets.evidence.gathering import Evidence
+from build.datasets.evidence.split_folders import class_like, unwrapped
+from build.datasets.evidence.survey import Folder
+from build.datasets.evidence.words import (
+    folded,
+    is_container,
+    is_generic,
+    is_unlabelled,
+    names_only_a_split,
+    says_only_pictures,
+    split_named_in,
 )
-from build.datasets.evidence.names import find_class_names
-from build.datasets.listing import Entry, Layout, Listing, count, printable, split_named_in
-from build.datasets.readings.classes import name_classes, whole_number
-from graphs.registry import DATASETS
-from train.contract.commands import UserError
-from train.contract.manifest import Split
+from build.datasets.listing import Entry, printable
+from build.datasets.readings.classes import whole_number
+from build.datasets.readings.reading import Reading, Trust
+
+FOLDERS, INNER_FOLDERS = "folders", "inner_folders"
 
 
-@DATASETS.register
-@dataclass(frozen=True)
-class ClassFolders(Layout):
-    """A folder's name labels every image under it."""
+def spelling_key(label: str) -> object:
+    """Equal for two spellings of one class."""
+    number = whole_number(label)
+    return " ".join(folded(label).replace("_", " ").split()) if number is None else number
 
-    rank = 5
 
-    def recognises(self, root: Path) -> bool:
-        return any(map(_holds_images, folders_in(root)))
+def folder_reading(evidence: Evidence, choice: str | None = None) -> Reading:
+    return _Reader(evidence, choice).reading
 
-    def read(self, root: Path) -> Listing:
-        top = root
-        # An archive often unpacks into a folder of its own.
-        while len(inner := _image_folders(top)) == 1 and len(_image_folders(inner[0])) > 0:
-            top = inner[0]
-        splits = _split_folders(top)
-        entries: list[Entry] = []
-        notes = [
-            f"{relative(folder, root)}/ is not a split with class folders, so it is left out"
-            for folder in (_image_folders(top) if splits else [])
-            if folder not in splits
+
+class _Reader:
+    def __init__(self, evidence: Evidence, choice: str | None) -> None:
+        self._splits, self._is_chosen = evidence.split_folders, choice is not None
+        self.reading = Reading("class folders", f"-o DATASET.labels={FOLDERS}", Trust.LIKELY, [])
+        self._held_out: list[Folder] = []
+        top = unwrapped(evidence.survey.tree)
+        classes = list(self._class_folders(top))
+        if choice == INNER_FOLDERS:
+            classes = [inner for folder in classes for inner in folder.walk() if not inner.folders]
+        self._judge(top, classes)
+        known = {spelling_key(folder.name): folder.name for folder in classes}
+        for folder in classes:
+            self._label(folder, folder.name)
+        for split in self._held_out:
+            self._label_held_out(split, known)
+
+    def _class_folders(self, parent: Folder) -> Iterator[Folder]:
+        """Those that hold the training pictures."""
+        folders = unwrapped(parent).folders
+        splits = [folder for folder in folders if folder in self._splits.of_folder]
+        holders = [
+            folder for folder in folders if says_only_pictures(folder.name) and len(class_like(folder)) > 1
         ]
-        for parent, split in (splits or {top: "train"}).items():
-            if loose := [path for path in files_in(parent) if has_image_suffix(path.name)]:
-                notes.append(f"left out {_some(loose, 'image', root)} in no class folder")
-            others: list[Path] = []
-            for folder in folders_in(parent):
-                before = len(entries)
-                for path in files_under(folder):
-                    if is_image(path):
-                        entries.append(Entry(relative(path, root), folder.name, split))
-                    else:
-                        others.append(path)
-                if len(entries) == before:
-                    notes.append(f"the class folder {relative(folder, root)}/ is empty: it has no images")
-            if others:
-                notes.append(f"left out {_some(others, 'file', root)} of other kinds than images")
-        labels = {entry.label for entry in entries}
-        numbered = all(whole_number(label) is not None for label in labels)
-        description = "class folders" + (f" in {', '.join(f'{f.name}/' for f in splits)}" if splits else "")
-        listing = Listing(root, description, [], entries, notes)
-        return name_classes(listing, find_class_names(root) if numbered else None, self.first_label)
+        if splits:
+            inner = [folder for folder in splits if self._splits.of_folder[folder] == "train"]
+            self._held_out += [folder for folder in splits if folder not in inner]
+            self._leave_out(
+                [folder for folder in folders if folder not in splits], "its folder is not a split"
+            )
+        elif all(is_container(folder.name) for folder in folders) and any(map(class_like, folders)):
+            inner = folders
+        elif holders and 5 * len(holders[0].pictures()) >= 4 * len(parent.pictures()):
+            inner = holders[:1]
+        else:
+            inner = []
+            self._leave_out(
+                [each for each in folders if is_unlabelled(each.name)], "its folder says that it has no label"
+            )
+            yield from (folder for folder in folders if not is_unlabelled(folder.name))
+        for folder in inner:
+            yield from self._class_folders(folder)
 
+    def _label_held_out(self, split: Folder, known: dict[object, str]) -> None:
+        folders = split.folders
+        while len(folders) == 1 and spelling_key(folders[0].name) not in known and folders[0].folders:
+            folders = folders[0].folders
+        has_classes = any(spelling_key(folder.name) in known for folder in folders)
+        for folder in folders:
+            if name := known.get(spelling_key(folder.name)):
+                self._label(folder, name)
+            elif has_classes and not is_generic(folder.name) and folder.name.lower() != "unknown":
+                self._label(folder, folder.name)
+            else:
+                self._leave_out([folder], "its folder is named for no class of the training split")
 
-def _holds_images(folder: Path) -> bool:
-    return any(map(is_image, files_under(folder)))
+    def _judge(self, top: Folder, classes: list[Folder]) -> None:
+        reading, names = self.reading, sorted({folder.name for folder in classes})
+        splits = [
+            folder for folder in self._splits.of_folder if folder.path.count("/") <= top.path.count("/") + 1
+        ]
+        if splits:
+            reading.title += f" in {', '.join(f'{folder.name}/' for folder in splits)}"
+        if len(names) < 2 or all(map(is_container, names)):
+            reading.trust = Trust.DOUBTFUL
+        if self._held_out and "train" not in self._splits.of_folder.values():
+            reading.faults.append(
+                f"{self._held_out[0].path} is a split, but the data has no train/<class>/ folders"
+            )
+        if self._is_chosen:
+            return
+        doubts = [*self._doubts(classes, names)]
+        if doubts:
+            reading.trust = Trust.DOUBTFUL
+            reading.faults.append(
+                printable(f"{doubts[0]}; or, if the folders are classes, add {reading.option}")
+            )
+        inner = {frozenset(child.name for child in class_like(folder)) for folder in classes}
+        if len(inner) == 1 < len(shared := sorted(*inner)):
+            reading.notes.append(
+                f"every class has the folders {', '.join(shared[:5])}; "
+                f"if those are the classes, add -o DATASET.labels={INNER_FOLDERS}"
+            )
 
+    def _doubts(self, classes: list[Folder], names: list[str]) -> Iterator[str]:
+        if names and all(is_generic(name) and (name.isalpha() or split_named_in(name)) for name in names):
+            yield f"{', '.join(names)}: these folders' names are no labels. Put the images in a folder per class"
+        flat = [folder for folder in classes if not folder.folders]
+        for folder in classes:
+            divided = [child for child in unwrapped(folder).folders if names_only_a_split(child.name)]
+            if folder in self._splits.unclear:
+                word = {"train": "training", "valid": "validation"}.get(
+                    split_named_in(folder.name) or "", "test"
+                )
+                yield f"{folder.path} could be the {word} split, or a class. If it is the split, pass it to --data"
+            elif any(map(class_like, divided)) or (
+                flat and says_only_pictures(folder.name) and class_like(folder)
+            ):
+                yield f"{folder.path} could be a data set of its own, or a class. If it is the data, pass it to --data"
 
-def _image_folders(parent: Path) -> list[Path]:
-    return list(filter(_holds_images, folders_in(parent)))
+    def _label(self, folder: Folder, name: str) -> None:
+        self.reading.entries += [Entry(picture, name) for picture in folder.pictures()]
 
-
-def _split_folders(top: Path) -> dict[Path, Split]:
-    """The folders that are splits. One that holds only images is a class: people photograph trains."""
-    folders = _image_folders(top)
-    splits = {
-        folder: split
-        for folder in folders
-        if (split := split_named_in(folder.name)) and _image_folders(folder)
-    }
-    if splits and "train" not in splits.values():
-        raise UserError(
-            f"{printable(str(next(iter(splits))))} is a split, but {top} has no train/<class>/ folders"
-        )
-    others = [folder for folder in folders if not split_named_in(folder.name)]
-    if len(splits) == 1 and others:
-        raise UserError(
-            f"{next(iter(splits))} could be the training split, or a class like {others[0].name}/; "
-            "if it is the split, pass it to --data, and if it is a class, rename it"
-        )
-    return splits
-
-
-def _some(paths: list[Path], noun: str, root: Path) -> str:
-    return f"{count(len(paths), noun)} ({relative(paths[0], root)}{', ...' if len(paths) > 1 else ''})"
+    def _leave_out(self, folders: list[Folder], reason: str) -> None:
+        self.reading.left_out |= {picture: reason for folder in folders for picture in folder.pictures()}

@@ -1,158 +1,152 @@
-"""Lists of `path label`, as Caffe and PaddleVideo use, and CSV files."""
+"""The readings that tables offer: one for each column that could be the label."""
 
-import re
-from dataclasses import dataclass
-from pathlib import Path
-from typing import ClassVar
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from build.datasets.evidence.columns import Table, interpret
-from build.datasets.evidence.delimited import Row, read_rows, title_notes
-from build.datasets.evidence.files import IMAGE_SUFFIXES, files_in, folders_in, relative
-from build.datasets.evidence.locating import locate
-from build.datasets.evidence.names import NAME_FILES, find_class_names
-from build.datasets.listing import (
-    SPLIT_WORDS,
-    SPLITS,
-    Entry,
-    Layout,
-    Listing,
-    parse_box,
-    refuse_lines,
-    split_named_in,
-)
-from build.datasets.readings.classes import name_classes
-from graphs.registry import DATASETS
-from train.contract.commands import UserError
-from train.contract.manifest import Split
+from build.datasets.evidence import headers
+from build.datasets.evidence.columns import FLAGS
+from build.datasets.evidence.joins import Joined
+from build.datasets.evidence.tables import Row
+from build.datasets.evidence.words import family, names_labels, split_named_in
+from build.datasets.listing import Entry, encoding_note, parse_box
+from build.datasets.readings.classes import MISSING_VALUES, whole_number
+from build.datasets.readings.reading import Reading, Trust
+from build.datasets.readings.several import SEPARATOR
 
-LIST_FOLDERS = {"annotations", "labels", "lists", "meta", "splits"}
-SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
-PATH_THEN_LABEL = re.compile(rf'(.+(?:{SUFFIX})"?)\s+(\S.*)', re.IGNORECASE)
-MENTIONS_IMAGE = re.compile(rf"(?:{SUFFIX})\b".encode(), re.IGNORECASE)
-SAMPLED_BYTES = 8192
+_FEWEST_PLACEHOLDERS = 8
 
 
-@dataclass(frozen=True)
-class _Lists(Layout):
-    """A list for each split, or one list for all the images."""
-
-    kind: ClassVar[str]
-    suffixes: ClassVar[tuple[str, ...]]
-
-    def recognises(self, root: Path) -> bool:
-        return any(_is_list(path) for path in self._candidates(root))
-
-    def read(self, root: Path) -> Listing:
-        files = self._lists(root)
-        listed = [read_list(path, root, split) for split, path in files.items()]
-        listing = Listing(
-            root,
-            f"{self.kind} ({', '.join(relative(path, root) for path in files.values())})",
-            [],
-            locate([entry for entries, _ in listed for entry in entries], root),
-            [note for _, notes in listed for note in notes],
+def table_readings(tables: Sequence[Joined], shown: Sequence[Reading], column: str | None) -> list[Reading]:
+    """Files that differ only in their split's name make one reading. `shown` is what the paths say."""
+    families: dict[tuple[str, str], list[Reading]] = defaultdict(list)
+    for joined in tables:
+        table = joined.table
+        # Files of one name, in the folder of each split or batch, are a family too.
+        name = family(f"{table.file.rpartition('/')[2]} {table.part}")
+        for key, reading in _column_readings(joined, shown, column):
+            families[name, key].append(reading)
+    readings = []
+    for (_, key), members in families.items():
+        first = min(members, key=lambda each: split_named_in(each.tables[0].table.name) != "train")
+        files = list(dict.fromkeys(member.title for member in members))
+        pattern = family(first.title) if len(files) > 1 else first.title
+        pattern = (
+            pattern
+            if all(family(file) == family(first.title) for file in files)
+            else f"*/{pattern.rpartition('/')[2]}"
         )
-        return name_classes(listing, find_class_names(root), self.first_label)
-
-    def _candidates(self, root: Path) -> list[Path]:
-        folders = [root, *(folder for folder in folders_in(root) if folder.name.lower() in LIST_FOLDERS)]
-        return [
-            path
-            for folder in folders
-            for path in files_in(folder)
-            if path.suffix.lower() in self.suffixes and path.name not in NAME_FILES and path.is_file()
-        ]
-
-    def _lists(self, root: Path) -> dict[Split, Path]:
-        candidates = self._candidates(root)
-        lists = [path for path in candidates if path.stem.lower() in SPLIT_WORDS or _is_list(path)]
-        files = one_list_per_split(lists, root)
-        if "train" in files:
-            return files
-        unnamed = [path for path in lists if not split_named_in(path.stem)]
-        unnamed = [path for path in unnamed if path.stem.lower() == "labels"] or unnamed
-        if len(unnamed) != 1:
-            found = ", ".join(relative(path, root) for path in lists) or "none"
-            raise UserError(f"{root} needs one training list, named train{self.suffixes[0]}; found {found}")
-        return {"train": unnamed[0], **files}
+        options = [f"DATASET.labels={pattern}", *([f"DATASET.label_column={key}"] if key else [])]
+        title = ", ".join(files[:4]) + (", ..." if files[4:] else "") + (f" (column {key})" if key else "")
+        readings.append(
+            Reading(
+                title,
+                " ".join(f"-o {shlex.quote(option)}" for option in options),
+                first.trust,
+                [entry for member in members for entry in member.entries],
+                [member.tables[0] for member in members],
+                [fault for member in members for fault in member.faults],
+                [note for member in members for note in member.notes],
+                {path: reason for member in members for path, reason in member.left_out.items()},
+            )
+        )
+    return readings
 
 
-@DATASETS.register
-@dataclass(frozen=True)
-class ListFiles(_Lists):
-    rank = 3
-    kind = "list files"
-    suffixes = (".txt", ".list", ".lst")
+def _column_readings(
+    joined: Joined, shown: Sequence[Reading], chosen: str | None
+) -> Iterator[tuple[str, Reading]]:
+    """Each with the name of its column, if there are several."""
+    table, roles = joined.table, joined.roles
+
+    def name(column: int) -> str:
+        return table.heading(column) or str(column + 1)
+
+    if chosen is not None:
+        wanted = [column for column in table.columns if chosen in (name(column), str(column + 1))]
+        yield from (("", _reading(joined, [column], Trust.NAMED_COLUMN)) for column in wanted[:1])
+        return
+    trust = {column: _column_trust(joined, column) for column in roles.labels}
+    best = max(trust.values(), default=Trust.POSSIBLE)
+    if roles.one_hot and best < Trust.LIKELY:
+        yield "", _reading(joined, roles.one_hot, Trust.LIKELY)
+        return
+    readings = {column: _reading(joined, [column], best) for column in trust if trust[column] == best}
+    readings = {column: reading for column, reading in readings.items() if reading.entries}
+    if len(readings) > 1:
+        readings = {column: each for column, each in readings.items() if not each.hardly_repeats} or readings
+    # Of columns that agree, such as a number and a name, the name.
+    for column in sorted(
+        readings, key=lambda column: whole_number(readings[column].entries[0].label) is None
+    ):
+        if any(other != column and readings[column].agrees_with(readings[other]) for other in readings):
+            del readings[column]
+    if len(readings) > 1 and best < Trust.NAMED_COLUMN:
+        for other, reading in ((other, reading) for other in shown for reading in readings.values()):
+            if reading.agrees_with(other):
+                names = dict(reading.pairs(other))
+                entries = [
+                    replace(entry, label=names.get(entry.label, entry.label)) for entry in reading.entries
+                ]
+                yield "", replace(reading, entries=entries)
+                return
+    yield from ((name(column) if len(readings) > 1 else "", each) for column, each in readings.items())
 
 
-@DATASETS.register
-@dataclass(frozen=True)
-class CsvFiles(_Lists):
-    rank = 4
-    kind = "CSV"
-    suffixes = (".csv", ".tsv")
+def _column_trust(joined: Joined, column: int) -> Trust:
+    heading = headers.plain(joined.table.heading(column))
+    if headers.LABEL.fullmatch(heading):
+        return Trust.NAMED_COLUMN
+    return Trust.LIKELY if not heading or headers.SUBJECT.fullmatch(heading) else Trust.POSSIBLE
 
 
-def _is_list(path: Path) -> bool:
-    """Whether a file lists images, and is not just notes that mention one."""
-    if path.stem.lower() == "train" or path.name.lower() in ("labels.csv", "train_labels.csv"):
-        return True
-    with path.open("rb") as file:
-        # Without its zero bytes, UTF-16 is recognised too, and then refused by name.
-        lines = [line for line in file.read(SAMPLED_BYTES).replace(b"\0", b"").splitlines() if line.strip()]
-    mentions = sum(bool(MENTIONS_IMAGE.search(line)) for line in lines)
-    return mentions > (0 if split_named_in(path.stem) else 1) and 3 * mentions >= len(lines)
+def _reading(joined: Joined, columns: list[int], trust: Trust) -> Reading:
+    """`columns` is one that holds the label, or one for each class."""
+    table, roles = joined.table, joined.roles
+    if trust >= Trust.LIKELY and (names_labels(table.name) or split_named_in(table.name)):
+        trust = Trust.NAMED_FILE
+    reading = Reading(table.file, "", trust, [], [joined])
+
+    def label_of(row: Row) -> str:
+        if len(columns) == 1:
+            return row.cell(columns[0])
+        return SEPARATOR.join(
+            table.heading(each) for each in columns if FLAGS.get(row.cell(each).lower(), True)
+        )
+
+    labels = list(map(label_of, table.rows))
+    is_test = [(roles.split_of(row) or split_named_in(table.name)) == "test" for row in table.rows]
+    has_test_labels = _are_labels([label for label, tested in zip(labels, is_test, strict=True) if tested])
+    width = len(table.header.cells) if table.header else table.columns[-1] + 1
+    for row, path, label, tested in zip(table.rows, joined.paths, labels, is_test, strict=True):
+        if tested and not has_test_labels:
+            reading.left_out[path] = f"{table.file} gives the test images no labels, or all the same"
+        elif path and not label and len(columns) > 1:
+            reading.left_out[path] = f"{table.file} marks no class for it"
+        elif fault := _fault(row, path, label, width):
+            reading.faults.append(f"{row.origin}: {fault}")
+        else:
+            box = parse_box([row.cell(column) for column in roles.box])
+            reading.entries.append(Entry(path, label, origin=row.origin, box=box))
+    reading.notes += [f"{row.origin} names no image, so it is taken as a title" for row in table.titles]
+    if table.guessed_encoding:
+        written = [*labels, *([] if joined.key is None else table.values(joined.key))]
+        reading.notes += encoding_note(table.file, table.guessed_encoding, written)
+    return reading
 
 
-def one_list_per_split(paths: list[Path], root: Path) -> dict[Split, Path]:
-    files: dict[Split, Path] = {}
-    for split in SPLITS:
-        named = [path for path in paths if split_named_in(path.stem) == split]
-        if len(named) > 1:
-            names = " and ".join(relative(path, root) for path in named)
-            raise UserError(f"{names} each list the {split} split; keep one of them in {root}")
-        if named:
-            files[split] = named[0]
-    return files
+def _are_labels(cells: list[str]) -> bool:
+    """Where the answers are withheld, the cells are empty or hold one placeholder."""
+    distinct = {cell.lower() for cell in cells} - MISSING_VALUES - {"", "-1"}
+    return len(distinct) > (len(cells) >= _FEWEST_PLACEHOLDERS and len(set(cells)) == 1)
 
 
-def read_list(path: Path, root: Path, split: Split) -> tuple[list[Entry], list[str]]:
-    """The entries of one list, with their paths as written, and notes on the rows left out."""
-    rows = read_rows(path, root, 2, _path_and_label)
-    if not rows:
-        raise UserError(f"{relative(path, root)} is empty; list some images in it, or remove it")
-    if split == "test" and all(len(row.filled) == 1 for row in rows):
-        return [], [f"{relative(path, root)} has no labels, so it is left out"]
-    table = interpret(rows)
-    entries, faults = [], []
-    for row in table.rows:
-        try:
-            entries.append(_entry(row, table, split))
-        except ValueError as error:
-            faults.append(f"{row.origin}: {error}")
-    refuse_lines(faults)
-    return entries, title_notes(table.titles)
-
-
-def _path_and_label(line: str) -> list[str]:
-    match = PATH_THEN_LABEL.fullmatch(line)
-    if match:
-        return list(match.groups())
-    return [line] if line.lower().endswith(IMAGE_SUFFIXES) else line.rsplit(maxsplit=1)
-
-
-def _entry(row: Row, table: Table, split: Split) -> Entry:
-    name, label = row.cell(table.path), row.cell(table.label)
-    if "\n" in name + label:
-        raise ValueError("a quotation mark is left open")
-    if not name or not label:
-        raise ValueError(f"expected a file name and a label, found {' '.join(row.filled)[:200]!r}")
-    if any(row.cells[table.width :]):
-        raise ValueError("more cells than the other rows have; quote a name that holds the delimiter")
-    if re.fullmatch(r"\d+(\s+\d+)+", label):
-        raise ValueError(f"{label!r} is several labels, but an image has one class")
-    if table.split is not None:
-        if (word := row.cell(table.split).lower()) not in SPLIT_WORDS:
-            raise ValueError(f"the split is {word!r}, but must be train, val or test")
-        split = SPLIT_WORDS[word]
-    return Entry(name, label, split, row.origin, parse_box([row.cell(column) for column in table.box]))
+def _fault(row: Row, path: str, label: str, width: int) -> str | None:
+    if "\n" in path + label:
+        return "a quotation mark is left open"
+    if not path or not label:
+        return f"expected a file name and a label, found {' '.join(row.filled)[:200]!r}"
+    if any(row.cells[width:]):
+        return "more cells than the other rows have; an image has one class, and a name with a delimiter needs quotes"
+    return None

@@ -1,0 +1,116 @@
+"""Converts pictures with Pillow. Only a fixed list of its readers is used: some others start programs."""
+
+import importlib
+import io
+import struct
+import warnings
+import zlib
+from typing import Any
+
+from PIL import Image, ImageOps
+
+from client.pictures import MAX_PIXELS, PictureError
+
+_READERS = {
+    "compressed BMP": "PIL.BmpImagePlugin:BmpImageFile",
+    "TIFF": "PIL.TiffImagePlugin:TiffImageFile",
+    "AVIF": "PIL.AvifImagePlugin:AvifImageFile",
+    "HEIC": "pillow_heif.as_plugin:HeifImageFile",
+    "JPEG 2000": "PIL.Jpeg2KImagePlugin:Jpeg2KImageFile",
+    "PPM": "PIL.PpmImagePlugin:PpmImageFile",
+    "JPEG": "PIL.JpegImagePlugin:JpegImageFile",
+}
+# A large photo that was lossy already loses next to nothing as a fine JPEG, and decodes ten times as fast.
+_LOSSY, _LARGE_PIXELS = ("AVIF", "HEIC"), 2_000_000
+_DEEP_TOP = 2**16 - 1
+
+warnings.filterwarnings("ignore", module=r"PIL\.(TiffImagePlugin|Image)$")  # they name no file
+
+
+def converted(contents: bytes, kind: str) -> bytes:
+    """The first picture in `contents`, upright, as a PNG or JPEG file. Alpha and 16 bits are kept."""
+    try:
+        picture = _opened(contents, kind)
+        if picture.mode.startswith(("I", "F")) or _is_deep_colour(picture):
+            return _deep_png(_deep_samples(contents, kind))
+        ImageOps.exif_transpose(picture, in_place=True)
+        mode, file = "RGBA" if picture.has_transparency_data else "RGB", io.BytesIO()
+        plain = picture if picture.mode == mode else picture.convert(mode)
+        plain.info.clear()
+        if kind in _LOSSY and mode == "RGB" and picture.width * picture.height > _LARGE_PIXELS:
+            plain.save(file, "JPEG", quality=95, subsampling=0)
+        else:
+            plain.save(file, "PNG", compress_level=1)
+        return file.getvalue()
+    except PictureError:
+        raise
+    except Image.DecompressionBombError:
+        raise PictureError(f"too many pixels for a {kind} file; convert it to JPEG") from None
+    except Exception:  # each decoder has its own kinds
+        raise PictureError(f"truncated or corrupt {kind}, or a variant that is not supported") from None
+
+
+def holds_every_pixel(jpeg: bytes) -> bool:
+    """For a file without its end marker: no pixel may depend on what is put in place of the rest."""
+
+    def checksum(filling: bytes) -> int:
+        picture = _opened(jpeg + filling * 512 + b"\xff\xd9", "JPEG")
+        if not picture.info.get("progressive"):
+            picture.draft(None, (picture.width // 8 or 1, picture.height // 8 or 1))
+        return zlib.crc32(picture.tobytes())
+
+    try:
+        return checksum(b"\x00") == checksum(b"\xb6\x5d") == checksum(b"")
+    except (OSError, SyntaxError, ValueError):
+        return False
+
+
+def _opened(contents: bytes, kind: str) -> Any:
+    module, _, reader = _READERS[kind].partition(":")
+    picture = getattr(importlib.import_module(module), reader)(io.BytesIO(contents))
+    if picture.width * picture.height > MAX_PIXELS:
+        raise PictureError(f"over the limit of {MAX_PIXELS:,} pixels")
+    return picture
+
+
+def _is_deep_colour(picture: Any) -> bool:
+    return picture.format == "TIFF" and picture.mode in ("RGB", "RGBA") and ";16" in picture.tile[0].args[0]
+
+
+def _deep_samples(contents: bytes, kind: str) -> Any:
+    """uint16 [height, width, channels]."""
+    import numpy as np
+
+    def samples(picture: Any) -> Any:
+        return np.atleast_3d(np.asarray(ImageOps.exif_transpose(picture)))
+
+    picture = _opened(contents, kind)
+    if _is_deep_colour(picture):
+        # Pillow keeps a colour's high byte alone. Told the other byte order, it keeps the low one.
+        low = _opened(contents, kind)
+        swap = str.maketrans("LBN", "BLB")
+        low.tile = [
+            tile._replace(args=(tile.args[0][:-1] + tile.args[0][-1].translate(swap), *tile.args[1:]))
+            for tile in low.tile
+        ]
+        return samples(picture).astype(np.uint16) * 256 + samples(low)
+    values = samples(picture)
+    if not 0 <= values.min() <= values.max() <= _DEEP_TOP:
+        raise PictureError(
+            f"its values lie outside 0 to {_DEEP_TOP:,}; scale them, and save it in 8 or 16 bits"
+        )
+    is_fraction = picture.mode == "F" and values.max() <= 1
+    return (values * _DEEP_TOP + 0.5 if is_fraction else values).astype(np.uint16)
+
+
+def _deep_png(samples: Any) -> bytes:
+    """Pillow writes no colour in 16 bits."""
+
+    def chunk(body: bytes) -> bytes:
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    height, width, channels = samples.shape
+    header = struct.pack(">IIBB3x", width, height, 16, {1: 0, 3: 2, 4: 6}[channels])
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in samples)
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows, 1), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks))

@@ -1,0 +1,115 @@
+"""Which files are pictures, and the one step that turns other formats into those that a graph decodes.
+
+The build, the client and the server all call it, so that each sees the same pixels.
+"""
+
+import io
+import re
+import stat
+from pathlib import Path
+
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp"),
+    *(
+        ".tif",
+        ".tiff",
+        ".heic",
+        ".heif",
+        ".hif",
+        ".avif",
+        ".jp2",
+        ".j2k",
+        ".jpx",
+        ".ppm",
+        ".pgm",
+        ".pbm",
+        ".pnm",
+    ),
+    # These cannot be read. They are listed so that such a file is named, and none goes missing.
+    *(".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".dcm"),
+)
+HEAD_BYTES = 64
+MAX_PIXELS = 250_000_000
+_SIGNATURES = {
+    "JPEG": rb"\xff\xd8\xff",
+    "PNG": rb"\x89PNG\r\n\x1a\n",
+    "GIF": rb"GIF8.a",
+    "WebP": rb"RIFF....WEBP",
+    "BMP": rb"BM.{12}[\x28-\x7c]\0\0\0.{12}[\0\3]\0\0\0",
+    "compressed BMP": rb"BM.{12}[\x0c-\x7c]\0\0\0",
+    "TIFF": rb"II[*+]\0|MM\0[*+]",
+    "AVIF": rb"....ftyp(?:.{4}){0,8}?avi[fs]",
+    "HEIC": rb"....ftyp(?:hei[cxms]|hev[cxms]|m[is]f1)",
+    "JPEG 2000": rb"\0\0\0\x0cjP  \r\n|\xff\x4f\xff\x51",
+    "PPM": rb"P[1-6]\s+[#\d]",
+    "JPEG XL": rb"\xff\x0a|....JXL ",
+}
+_PATTERNS = {name: re.compile(signature, re.DOTALL) for name, signature in _SIGNATURES.items()}
+CONVERTED = ("compressed BMP", "TIFF", "AVIF", "HEIC", "JPEG 2000", "PPM")
+_JPEG_END = b"\xff\xd9"
+
+
+class PictureError(ValueError):
+    """Why a picture cannot be read."""
+
+
+def format_of(contents: bytes) -> str | None:
+    """By the first HEAD_BYTES."""
+    return next((name for name, pattern in _PATTERNS.items() if pattern.match(contents)), None)
+
+
+def has_picture_suffix(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES)
+
+
+def is_picture_file(path: Path) -> bool:
+    """Whether a file is meant as a picture: by its name or, failing that, by its first bytes."""
+    if has_picture_suffix(path.name):
+        return True
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            return False
+        with path.open("rb") as file:
+            return format_of(file.read(HEAD_BYTES)) is not None
+    except OSError:
+        return False
+
+
+def head_fault(name: str, head: bytes) -> str | None:
+    """Why a file with this name and these first bytes cannot be used, if that shows already."""
+    kind = format_of(head)
+    if not head:
+        return "the file is empty"
+    # A camera's raw file is a TIFF, of which Pillow would read only the thumbnail.
+    is_raw = name.lower().endswith(SUFFIXES[SUFFIXES.index(".dng") :]) and kind in ("TIFF", None)
+    if kind == "JPEG XL" or is_raw:
+        return f"{'this raw format' if is_raw else kind} is not supported; convert it to JPEG or PNG"
+    return None if kind else "not an image in a format that is read"
+
+
+def for_graph(contents: bytes) -> bytes:
+    """`contents` itself, unless it has to be converted or mended. Raises PictureError if that fails."""
+    kind = format_of(contents)
+    if kind in CONVERTED:
+        from client.conversion import converted  # Pillow is slow to import
+
+        return converted(contents, kind)
+    if kind == "JPEG" and _lacks_end(contents):
+        from client.conversion import holds_every_pixel
+
+        if holds_every_pixel(contents):
+            return contents + _JPEG_END
+    return contents
+
+
+def _lacks_end(jpeg: bytes) -> bool:
+    """Thumbnails before the picture, and films after it, have markers of their own."""
+    if jpeg.endswith(_JPEG_END):
+        return False
+    file = io.BytesIO(jpeg)
+    file.seek(2)
+    while len(segment := file.read(4)) == 4 and segment[0] == 0xFF:
+        if segment[1] == 0xDA:
+            return jpeg.find(_JPEG_END, file.tell()) < 0
+        file.seek(-3 if segment[1] == 0xFF else max(int.from_bytes(segment[2:]) - 2, 0), io.SEEK_CUR)
+    return False
