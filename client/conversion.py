@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import re
 import struct
 import warnings
 import zlib
@@ -9,7 +10,7 @@ from typing import Any
 
 from PIL import Image, ImageOps
 
-from client.pictures import MAX_PIXELS, PictureError
+from client.pictures import MAX_PIXELS, START_OF_SCAN, PictureError
 
 _READERS = {
     "compressed BMP": "PIL.BmpImagePlugin:BmpImageFile",
@@ -22,6 +23,7 @@ _READERS = {
 }
 # A large photo that was lossy already loses next to nothing as a fine JPEG, and decodes ten times as fast.
 _LOSSY, _LARGE_PIXELS = ("AVIF", "HEIC"), 2_000_000
+_BLOCK = 64  # coefficients, in a JPEG
 _DEEP_TOP = 2**16 - 1
 
 warnings.filterwarnings("ignore", module=r"PIL\.(TiffImagePlugin|Image)$")  # they name no file
@@ -50,7 +52,7 @@ def converted(contents: bytes, kind: str) -> bytes:
         raise PictureError(f"truncated or corrupt {kind}, or a variant that is not supported") from None
 
 
-def holds_every_pixel(jpeg: bytes) -> bool:
+def holds_every_pixel(jpeg: bytes, scans: bytes) -> bool:
     """For a file without its end marker: no pixel may depend on what is put in place of the rest."""
 
     def checksum(filling: bytes) -> int:
@@ -60,9 +62,21 @@ def holds_every_pixel(jpeg: bytes) -> bool:
         return zlib.crc32(picture.tobytes())
 
     try:
-        return checksum(b"\x00") == checksum(b"\xb6\x5d") == checksum(b"")
-    except (OSError, SyntaxError, ValueError):
+        has_every_scan = _finished_coefficients(scans) >= _BLOCK * _opened(jpeg, "JPEG").layers
+        return has_every_scan and checksum(b"\x00") == checksum(b"\xb6\x5d") == checksum(b"")
+    except (OSError, SyntaxError, ValueError, IndexError):
         return False
+
+
+def _finished_coefficients(scans: bytes) -> int:
+    """A progressive file that ends between two scans decodes without complaint, to a coarser picture."""
+    finished = 0
+    for match in re.finditer(START_OF_SCAN, scans):
+        channels = scans[match.end() + 2]
+        start = match.end() + 3 + 2 * channels
+        first, last, bits = scans[start : start + 3]
+        finished += 0 if bits % 16 else channels * (last - first + 1)
+    return finished
 
 
 def _opened(contents: bytes, kind: str) -> Any:

@@ -46,7 +46,7 @@ _SIGNATURES = {
 }
 _PATTERNS = {name: re.compile(signature, re.DOTALL) for name, signature in _SIGNATURES.items()}
 CONVERTED = ("compressed BMP", "TIFF", "AVIF", "HEIC", "JPEG 2000", "PPM")
-_JPEG_END = b"\xff\xd9"
+START_OF_SCAN, _JPEG_END = b"\xff\xda", b"\xff\xd9"
 
 
 class PictureError(ValueError):
@@ -94,22 +94,20 @@ def for_graph(contents: bytes) -> bytes:
         from client.conversion import converted  # Pillow is slow to import
 
         return converted(contents, kind)
-    if kind == "JPEG" and _lacks_end(contents):
+    if kind == "JPEG" and not contents.endswith(_JPEG_END) and _JPEG_END not in (scans := _scans(contents)):
         from client.conversion import holds_every_pixel
 
-        if holds_every_pixel(contents):
+        if scans and holds_every_pixel(contents, scans):
             return contents + _JPEG_END
     return contents
 
 
-def _lacks_end(jpeg: bytes) -> bool:
-    """Thumbnails before the picture, and films after it, have markers of their own."""
-    if jpeg.endswith(_JPEG_END):
-        return False
+def _scans(jpeg: bytes) -> bytes:
+    """From the picture's first scan on. Thumbnails before it have markers of their own."""
     file = io.BytesIO(jpeg)
     file.seek(2)
     while len(segment := file.read(4)) == 4 and segment[0] == 0xFF:
-        if segment[1] == 0xDA:
-            return jpeg.find(_JPEG_END, file.tell()) < 0
+        if segment.startswith(START_OF_SCAN):
+            return segment + file.read()
         file.seek(-3 if segment[1] == 0xFF else max(int.from_bytes(segment[2:]) - 2, 0), io.SEEK_CUR)
-    return False
+    return b""

@@ -39,7 +39,8 @@ def named_checkpoint(weights: Path, artifact: Artifact, testing: bool) -> Path:
             for word in ("-o", f"{key}={msgspec.json.encode(value).decode()}")
         ]
         raise UserError(
-            f"--weights {weights} expects other preprocessing than {artifact.path} has ({', '.join(differing)}).\n"
+            f"--weights {weights} expects other preprocessing than {artifact.path} has "
+            f"({', '.join(differing)}).\n"
             f"Build the graph for them: {artifact.build_command(*changes)}"
         )
     return checkpoint
@@ -54,7 +55,8 @@ def _carried_by(checkpoint: Path) -> Expectations:
         for graph in filter(Path.is_file, [Path(f"{checkpoint}.meta"), checkpoint.parent / GRAPH_FILE]):
             return _of_graph(Artifact(graph))
     raise UserError(
-        f"{checkpoint} is damaged, or does not say how its pictures were scaled; put its run's {GRAPH_FILE} beside it"
+        f"{checkpoint} is damaged, or does not say how its pictures were scaled; "
+        f"put its run's {GRAPH_FILE} beside it"
     )
 
 

@@ -58,7 +58,8 @@ def unpacked(archive: Path, parent: Path, encoding: str | None, heads_only: bool
                 _unpack(archive, draft, encoding, heads_only)
             except UnicodeDecodeError:
                 raise UserError(
-                    f"the names in {archive} are not UTF-8; state their encoding, as in -o DATASET.encoding=cp850"
+                    f"the names in {archive} are not UTF-8; state their encoding, "
+                    "as in -o DATASET.encoding=cp850"
                 ) from None
             except UserError:
                 raise

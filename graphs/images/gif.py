@@ -32,6 +32,7 @@ def decode_gif(contents: Tensor, shape: Tensor) -> Tensor:
 
     with require(tf.equal(fields[0], ord(_FRAME)) & (end <= tf.strings.length(contents)), corrupt("GIF")):
         header = tf.strings.substr(contents, 0, header_end)
+        clear = _clear_index(tf.strings.substr(contents, header_end, start - header_end))
         frame = tf.strings.substr(contents, start + 5, end - start - 5)  # from just after its corner
     with tf.control_dependencies([checked_shape(frame_shape)]):
         still = tf.strings.join([header, _FRAME + bytes(4), frame, _TRAILER])
@@ -39,7 +40,6 @@ def decode_gif(contents: Tensor, shape: Tensor) -> Tensor:
     has_own = fields[1] >= 128
     palette = tf.where_v2(has_own, header_end + _FRAME_HEADER, _SCREEN_HEADER)
     colours = tf.where_v2(has_own, _palette_length(fields[1]), header_end - _SCREEN_HEADER) // 3
-    clear = _clear_index(tf.strings.substr(contents, header_end, start - header_end))
     still = tf.cond(
         (clear >= 0) & (clear < colours), lambda: _grounded(still, palette + 3 * clear), lambda: still
     )

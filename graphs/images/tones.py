@@ -21,7 +21,7 @@ def on_ground(picture: Tensor) -> Tensor:
 
 
 def narrowed(picture: Tensor) -> Tensor:
-    """uint16 RGB or RGBA as uint8. Cameras often fill only the low bits, so the brightest colour sets the depth."""
+    """uint16 as uint8. Cameras often fill only the low bits, so the brightest colour sets the depth."""
     brightest = tf.cast(tf.reduce_max(tf.reduce_max(picture, [0, 1])[:3]), tf.int32)
     depth = tf.gather(_DEPTHS, tf.reduce_sum(tf.cast(brightest >= [2**bits for bits in _DEPTHS], tf.int32)))
     shifts = tf.cast(tf.stack([depth - 8] * 3 + [8])[: tf.shape(picture)[2]], tf.uint16)

@@ -8,12 +8,14 @@ from tests.datasets.pictures import picture, write
 
 BIRDS = ("heron", "kite", "owl", "wren")
 PHOTOS = 40
+TWO, VAL, THREE = ("train", None, "test"), ("train", "val"), ("train", "val", "test")
+IN_FOLDERS, FLAT = "{name}/{n}.jpg", "images/p{n}.jpg"
 _SPLITS = ("train", "valid", "test")
 
 
 @dataclass(frozen=True)
 class Shape:
-    """A template may use `n`, the photo's number; `k` and `name`, its class; `split`; `path`, `file` and `stem`."""
+    """A template may use what `rows` gives: `n` is the photo's number, and `k` that of its class."""
 
     photo: str
     # By file: a line for each photo, of which repeats are dropped. A header may stand before a line break.

@@ -20,6 +20,7 @@ def read(root, labels, names=None, first_label=None, names_file="class_names.txt
     [
         ("class_names.txt", "Ram C/V Van\nŠkoda, red\nAudi 100"),
         ("meta/classes.txt", "\ufeff# cars\r\nRam C/V Van\r\n\r\nŠkoda,\xa0red \r\nAudi 100\r\n"),
+        ("classes.txt", "3 Audi 100\n1 Ram C/V Van\n2 Škoda, red\n"),
         ("classes.txt", "1 Ram C/V Van\n2 Škoda, red\n3 Audi 100\n"),
         ("names.csv", 'sep=;\nName;\nRam C/V Van;\n"Škoda, red";\nAudi 100;\n;\n'),
         ("names.csv", 'id,name\n1,Ram C/V Van\n2,"Škoda, red"\n3,Audi 100\n'),

@@ -19,10 +19,13 @@ def test_litter_is_ignored_and_images_are_found_by_name_or_content(tmp_path):
 
 
 def test_split_folders_in_a_wrapper_share_one_list_of_classes(tmp_path):
-    write(tmp_path / "pets", ["Training/b/1.jpg", "Training/c/1.jpg", "val/a/1.jpg", "test/c/1.jpg"])
+    write(
+        tmp_path / "pets",
+        ["Training/b/1.jpg", "Training/c/1.jpg", "val/a/1.jpg", "val/b/1.jpg", "test/c/1.jpg"],
+    )
     assert find_examples(tmp_path, Auto()).classes == ["a", "b", "c"]
     assert {(split, label) for split, _, label in found(tmp_path)} == {
-        *(("train", "b"), ("train", "c"), ("valid", "a"), ("test", "c"))
+        *(("train", "b"), ("train", "c"), ("valid", "a"), ("valid", "b"), ("test", "c"))
     }
 
 
@@ -33,9 +36,15 @@ def test_a_train_can_be_a_class(tmp_path):
 
 def test_whatever_is_left_out_is_named(tmp_path):
     write(tmp_path, ["train/a/1.jpg", "train/b/1.jpg", "train/loose.jpg", "test/unlabelled.jpg"])
-    write(tmp_path, {"train/empty/notes.txt": "x"})
-    notes = "\n".join(find_examples(tmp_path, Auto()).notes)
-    assert all(name in notes for name in ("test/", "train/loose.jpg", "train/empty/ is empty", "notes.txt"))
+    write(tmp_path, {"train/a/notes.doc": "x"})
+    (tmp_path / "train/c").mkdir()
+    listing = find_examples(tmp_path, Auto())
+    assert listing.notes == ["train/c/ is empty, so it is no class"]
+    assert listing.left_out == {
+        "test/unlabelled.jpg": "it is in no class folder",
+        "train/loose.jpg": "it is in no class folder",
+        "train/a/notes.doc": "it is not an image",
+    }
 
 
 def test_links_are_followed_but_not_in_circles(tmp_path):
@@ -58,7 +67,7 @@ def test_numbered_folders_take_their_names_from_a_names_file(tmp_path):
     ("files", "message"),
     [
         (["1.jpg", "2.jpg"], "holds no labelled images"),
-        (["train/1.jpg", "test/1.jpg"], "no labels"),
+        (["train/1.jpg", "test/1.jpg"], "holds no labelled images"),
         (["val/a/1.jpg", "test/a/1.jpg"], "has no train/"),
         (["train/steam/1.jpg", "bus/1.jpg"], "could be the training split, or a class"),
         (["a/1.jpg", os.fsdecode(b"caf\xe9/1.jpg")], r"caf\\xe9 is not UTF-8"),

@@ -77,12 +77,35 @@ def test_ordinary_spellings_alone_and_combined_give_the_clean_examples(root, kin
 
 
 @pytest.mark.parametrize("kind", FORMATS)
-@pytest.mark.parametrize("encoding", ["utf-16", "gb18030"])
-def test_other_encodings_are_refused_by_name(root, kind, encoding):
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "gb18030"])
+def test_other_encodings_give_the_clean_examples(root, kind, encoding):
     name, delimiter, rows = FORMATS[kind]
     write(root, {name: table(rows, delimiter).encode(encoding)})
-    with pytest.raises(UserError, match=rf"{name} line \d is not UTF-8"):
-        found(root)
+    assert found(root, Auto(encoding="gb18030")) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1252", ["blåbær", "rødkål"]),
+        ("cp1252", ["crème brûlée", "pâté"]),
+        ("cp1251", ["кошка", "собака"]),
+        ("cp932", ["りんご", "みかん"]),
+    ],
+)
+def test_a_guessed_encoding_is_shown_with_the_names_that_rest_on_it(tmp_path, encoding, names):
+    write(tmp_path, [f"{n}.jpg" for n in range(6)])
+    write(tmp_path, {"labels.csv": "".join(f"{n}.jpg;{names[n % 2]}\r\n" for n in range(6)).encode(encoding)})
+    listing = find_examples(tmp_path, Auto())
+    assert listing.classes == sorted(names)
+    assert f"labels.csv is not Unicode, and is read as {encoding}: {', '.join(names)}." in listing.notes[0]
+
+
+def test_a_stated_encoding_overrules_the_guess_but_not_unicode(tmp_path):
+    write(tmp_path, ["a.jpg", "b.jpg", "c.jpg"])
+    write(tmp_path, {"train.txt": "a.jpg piña\nb.jpg mango".encode("cp1252"), "val.txt": "c.jpg piña"})
+    listing = find_examples(tmp_path, Auto(encoding="cp1252"))
+    assert (listing.classes, listing.notes) == (["mango", "piña"], [])
 
 
 @pytest.mark.parametrize("kind", ["annotations", "csv with boxes"])
@@ -104,9 +127,13 @@ def test_splits_that_reuse_file_names_keep_their_own_files(tmp_path):
     write(
         tmp_path, {"train.txt": "1.jpg 0\n2.jpg 1", "val_list.txt": "3.jpg 1", "test.txt": "1.jpg 1\n2.jpg 0"}
     )
-    assert [path for _, path, _ in found(tmp_path)] == [
-        *("train/1.jpg", "train/2.jpg", "train/3.jpg", "test/1.jpg", "test/2.jpg")
-    ]
+    assert {path: split for split, path, _ in found(tmp_path)} == {
+        "train/1.jpg": "train",
+        "train/2.jpg": "train",
+        "train/3.jpg": "valid",
+        "test/1.jpg": "test",
+        "test/2.jpg": "test",
+    }
 
 
 def test_split_column_and_names_beside_numbers(tmp_path):
@@ -145,19 +172,23 @@ def test_a_mistyped_first_row_is_not_taken_for_a_title(root):
     ("name", "text", "message"),
     [
         ("train.txt", "a.jpg 0\nb.jpg\nc.jpg 1\nd.jpg", r"(?s)line 2: expected a file name.*line 4"),
-        ("train.txt", "a.jpg 0 1\nb.jpg 1", "line 1: '0 1' is several labels"),
+        ("train.txt", "a.jpg 0 1\nb.jpg 1\nc.jpg 0", "line 1: more cells .* one class"),
         ("train.txt", "a.jpg 0\nb.jpg -1", "line 2: class -1"),
-        ("train.txt", "a.jpg\nb.jpg", "no label.*ClassFolders"),
+        ("train.txt", "a.jpg\nb.jpg", "lists images, but no labels"),
         ("train.txt", "\n", "train.txt is empty"),
         ("train.csv", "a.jpg,0\nb.jpg,#N/A\nc.jpg,1", "line 2: '#N/A' is not a class number"),
         ("train.csv", "path,label\n", "header with no rows"),
         ("train.csv", 'a.jpg,x\nb.jpg,"y\nc.jpg,x\nd.jpg,y', "line 2: a quotation mark"),
         ("train.csv", "a.jpg,x\nb.jpg,dog, big\nc.jpg,x", "line 2: more cells"),
-        ("train.csv", "a.jpg,x,p\nb.jpg,y,q", "several columns"),
-        ("train.csv", "path,label,class\na.jpg,x,p\nb.jpg,x,q", "'label' and 'class' give different"),
+        ("train.csv", "a.jpg,x,p\nb.jpg,y,p\nc.jpg,x,q", "(?s)label_column=2.*label_column=3"),
+        (
+            "train.csv",
+            "path,label,class\na.jpg,x,p\nb.jpg,x,q\nc.jpg,y,q",
+            "(?s)label_column=label.*label_column=class",
+        ),
         ("train.csv", "path,label,split\na.jpg,x,train\nb.jpg,y,tset", "line 3: the split is 'tset'"),
         ("train.csv", "path,split\na.jpg,train\nb.jpg,test", "no labels"),
-        ("val.txt", "a.jpg 0\nb.jpg 1", "needs one training list"),
+        ("val.txt", "a.jpg 0\nb.jpg 1", "has no training images"),
         ("annotations/x_train_annotation.txt", "1 1 9 9 1 a.jpg\n1 1 9 2 b.jpg", "line 2: expected `x1"),
         ("annotations/x_train_annotation.txt", "1 1 9 9 0 a.jpg", "line 1: class 0, but .* count from 1"),
     ],

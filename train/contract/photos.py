@@ -59,7 +59,7 @@ class Photos:
         return not self._faults([example])
 
     def digest(self, example: Example) -> bytes:
-        """Of the file as it is now, which must be as it was at the build. It is read only if it was touched."""
+        """Of the file, which must be as it was at the build. It is read again only if it was touched."""
         path = self.original(example)
         try:
             status = os.stat(path)  # noqa: PTH116  (pathlib is ten times slower)

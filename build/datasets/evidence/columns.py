@@ -60,11 +60,11 @@ def _may_be_label(table: Table, column: int) -> bool:
     heading = table.heading(column)
     if headers.LABEL.fullmatch(headers.plain(heading)):
         return True
-    is_measure = 2 * sum(bool(_FRACTION.fullmatch(row.cell(column))) for row in table.sample) > len(
-        table.sample
-    )
+    fractions = sum(bool(_FRACTION.fullmatch(row.cell(column))) for row in table.sample)
     is_key = headers.PATH.fullmatch(headers.plain(heading)) and headers.plain(heading) != "name"
-    return not (is_measure or is_key or names_remarks(heading) or names_output(heading))
+    # Alone beside the paths, `author` or `result` may be what is to be told apart.
+    is_other = (is_key or names_remarks(heading) or names_output(heading)) and len(table.columns) > 2
+    return not (2 * fractions > len(table.sample) or is_other)
 
 
 def _splits_in(table: Table, column: int) -> dict[str, Split]:
@@ -104,7 +104,8 @@ def _flagged_splits(table: Table, column: int) -> dict[str, Split]:
     }
     if split_named_in(table.name) is None and 3 * sum(splits.get(v) == "train" for v in values) < len(values):
         raise UserError(
-            f"{table.file}: {table.heading(column) or 'its last column'} would leave few pictures for training. "
+            f"{table.file}: {table.heading(column) or 'its last column'} would leave few pictures for "
+            "training. "
             "If it gives the splits, write them as train, val and test; if not, rename it"
         )
     return splits

@@ -53,14 +53,16 @@ def delimited_rows(
 
     def fit(dialect: Dialect) -> tuple[int, ...]:
         sample = list(islice(_rows(start, name, dialect), SAMPLED_ROWS))
-        present = sum(any(map(is_present, row.cells[:32])) for row in sample)
+        found = [list(filter(is_present, row.cells[:32])) for row in sample]
+        # Any small number may name a picture.
+        present = sum(not all(map(str.isdecimal, cells)) for cells in found), sum(map(bool, found))
         wide = [row for row in sample if len(row.filled) > 1]
         named = sum(any(map(has_picture_suffix, row.cells[:32])) for row in wide)
         even = max(Counter(len(row.cells) for row in wide).values(), default=0)
         # Spaces also split a table with tabs, but wrongly, so they lose a tie.
         is_delimited = isinstance(dialect, str) and 2 * len(wide) > len(sample)
         is_whole = named == 0 and all(len(row.filled) == 1 and is_present(row.filled[0]) for row in sample)
-        return present, named, is_delimited or is_whole, dialect is _path_first and named > 0, even
+        return *present, named, is_delimited or is_whole, dialect is _path_first and named > 0, even
 
     dialects: list[Dialect] = [each for each in DELIMITERS if each in start] or [","]
     dialect = max([*dialects, *splitters], key=fit)

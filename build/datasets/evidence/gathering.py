@@ -1,5 +1,6 @@
 """Gathers all that a data folder says about its pictures."""
 
+import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -12,14 +13,24 @@ from build.datasets.evidence.side_files import TABLE_SUFFIXES, UNREAD_SUFFIXES, 
 from build.datasets.evidence.split_folders import SplitFolders
 from build.datasets.evidence.survey import Survey
 from build.datasets.evidence.tables import Table
-from build.datasets.evidence.words import names_output, names_remarks, split_named_in
+from build.datasets.evidence.words import (
+    matches_pattern,
+    names_labels,
+    names_output,
+    names_remarks,
+    split_named_in,
+)
 from train.contract.commands import UserError
+
+_ANSWERS = "it holds a model's answers"
 
 
 class Evidence:
     """A side file that cannot be read is no error yet, since it may have nothing to do with the labels."""
 
-    def __init__(self, root: Path, encoding: str | None, suffixes: tuple[str, ...] = TABLE_SUFFIXES) -> None:
+    def __init__(self, root: Path, encoding: str | None, suffixes: tuple[str, ...], chosen: str) -> None:
+        """Side files with `suffixes` may describe pictures. One that fits `chosen` is never dismissed."""
+        self._chosen = chosen
         self.survey = Survey(root)
         self.split_folders = SplitFolders(self.survey.tree)
         self.joined: list[Joined] = []
@@ -32,18 +43,18 @@ class Evidence:
         self.unjoined += [table for table in tables if not table.file.lower().endswith(suffixes)]
 
     def _side_files(self) -> Iterator[str]:
-        stems = (
-            {PurePosixPath(picture).stem for picture in self.survey.pictures} if self.survey.others else ()
-        )
+        stems = {posixpath.splitext(posixpath.basename(picture))[0] for picture in self.survey.pictures}
         for file in self.survey.others:
             path = PurePosixPath(file)
             if path.suffix.lower() not in TABLE_SUFFIXES + UNREAD_SUFFIXES or path.name in NAME_FILES:
                 continue
-            if path.stem in stems and not split_named_in(path.stem):
+            if matches_pattern(file, self._chosen):
+                yield file
+            elif path.stem in stems and not split_named_in(path.stem):
                 self.dismissed[file] = "it describes one picture"
             elif names_output(path.stem):
-                self.dismissed[file] = "it holds a model's answers"
-            elif names_remarks(path.stem) and not split_named_in(path.stem):
+                self.dismissed[file] = _ANSWERS
+            elif names_remarks(path.stem) and not (split_named_in(path.stem) or names_labels(path.stem)):
                 self.dismissed[file] = "its name says that it holds no labels"
             else:
                 yield file
@@ -51,18 +62,13 @@ class Evidence:
     def _tables_in(self, file: str, encoding: str | None) -> Iterator[Table]:
         with self._reading(file):
             for table in read_tables(self.survey.root, file, self._index, encoding):
-                headings = [table.heading(column) for column in table.columns]
-                # A `confidence` or a `predicted` beside a label marks the table as a model's.
-                if any(
-                    names_output(each) or headers.SCORE.fullmatch(headers.plain(each)) for each in headings
-                ) and not (split_named_in(table.name) or "label" in table.name.lower()):
-                    self.dismissed[file] = "it holds a model's answers"
+                if _holds_answers(table) and not matches_pattern(file, self._chosen):
+                    self.dismissed[file] = _ANSWERS
                 elif table.sample:
                     yield table
-                else:
+                elif not table.part:
                     state = "is a header with no rows below it" if table.header else "is empty"
-                    if not table.part:
-                        raise UserError(f"{file} {state}; list some images in it, or remove it")
+                    raise UserError(f"{file} {state}; list some images in it, or remove it")
 
     def _join(self, tables: list[Table]) -> None:
         rest = []
@@ -84,7 +90,7 @@ class Evidence:
     def _names_classes(self, table: Table) -> bool:
         """Class numbers look like the ids of pictures, but there are far fewer."""
         cells = (cell for row in table.sample for cell in row.cells if not cell.isdecimal())
-        if split_named_in(table.name) or any(map(self._index.names_picture, cells)):
+        if split_named_in(table.part or table.name) or any(map(self._index.names_picture, cells)):
             return False
         return names_in(table) is not None and 4 * len(table.rows) < 3 * len(self.survey.pictures)
 
@@ -94,3 +100,12 @@ class Evidence:
             yield
         except UserError as error:
             self.unreadable[file] = error
+
+
+def _holds_answers(table: Table) -> bool:
+    """A `confidence` or a `predicted` beside a label marks a table as a model's, unless its name does not."""
+    if split_named_in(table.name) or "label" in table.name.lower():
+        return False
+    headings = [headers.plain(table.heading(column)) for column in table.columns]
+    has_score = len(headings) > 2 and any(map(headers.SCORE.fullmatch, headings))
+    return has_score or any(map(headers.ANSWER.fullmatch, headings))

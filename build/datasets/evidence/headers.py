@@ -10,6 +10,7 @@ LABEL = re.compile("(label|class|cls|category|target)(name|id|index|idx)?(e?s)?"
 SUBJECT = re.compile("(species|breed|dx|diagnosis|disease|variety|choice|kind|type|grade|defect)(name|id)?")
 SPLIT = re.compile("split|set|subset|dataset|partition|usage|phase|stage")
 SCORE = re.compile("confidence|score|probability|prob")
+ANSWER = re.compile("(y|top1)?pred(s|ict.*|label|class)?|guess")
 BOXES = (("x1", "y1", "x2", "y2"), ("xmin", "ymin", "xmax", "ymax"), ("left", "top", "right", "bottom"))
 
 

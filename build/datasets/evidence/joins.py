@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from build.datasets.evidence import headers
 from build.datasets.evidence.columns import Roles, assign_roles
 from build.datasets.evidence.locating import PictureIndex, tidy_path
+from build.datasets.evidence.side_files import CSV_SUFFIXES, LIST_SUFFIXES
 from build.datasets.evidence.tables import Table
 from build.datasets.evidence.words import split_named_in
 from client.pictures import has_picture_suffix
@@ -23,6 +24,12 @@ class Joined:
     roles: Roles
     paths: list[str]  # for each row; empty if it names none
     ids_from: str | None = None  # the file that ties its ids to pictures
+
+    @property
+    def is_plain_list(self) -> bool:
+        is_text = self.table.file.lower().endswith(LIST_SUFFIXES + CSV_SUFFIXES)
+        has_one_label = self.table.header is not None or len(self.roles.labels) == 1
+        return is_text and has_one_label and self.key is not None and not self.ids_from
 
 
 def joined_by_path(table: Table, index: PictureIndex) -> Joined | None:

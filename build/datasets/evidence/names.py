@@ -40,12 +40,12 @@ def other_class_names(tables: Iterable[Table], root: Path, encoding: str | None)
     """From the tables that name no pictures, but whose names or headings speak of classes."""
     found = []
     for table in tables:
-        described = " ".join([table.name, *map(table.heading, table.columns)])
+        described = " ".join([table.file.rpartition("/")[2], table.part, *map(table.heading, table.columns)])
         if not any(map(_NAMING_WORD.fullmatch, words_in(described))):
             continue
         if names := names_in(table):
             found.append(names)
-        elif table.file.lower().endswith(".txt") and not table.header:
+        elif table.file.lower().endswith((".txt", ".names")) and not table.header:
             lines = [" ".join(row.filled) for row in table.rows]
             if len(set(lines)) == len(lines):
                 found.append(read_class_names(root, table.file, encoding))
@@ -107,14 +107,15 @@ def read_class_names(root: Path, origin: str, encoding: str | None) -> ClassName
             raise UserError(
                 f"{origin} line {line}: {name!r} is on line {line_of[name]} too; names must differ"
             )
-    return ClassNames(origin, list(line_of), numbers, text.guessed)
+    order = sorted(zip(numbers or range(len(names)), line_of, strict=True))
+    return ClassNames(origin, [name for _, name in order], numbers and sorted(numbers), text.guessed)
 
 
 def _without_numbers(lines: list[str]) -> tuple[list[str], list[int] | None]:
-    """Drop a leading column that only counts the lines."""
+    """Drop a leading column that only numbers the lines, in any order."""
     matches = [match for line in lines if (match := NUMBERED_NAME.fullmatch(line))]
     numbers, names = [int(match[1]) for match in matches], [match[2] for match in matches]
     for first in (0, 1):
-        if numbers == list(range(first, first + len(lines))) and len(set(names)) == len(names):
+        if sorted(numbers) == list(range(first, first + len(lines))) and len(set(names)) == len(names):
             return names, numbers
     return lines, None

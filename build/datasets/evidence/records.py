@@ -1,4 +1,4 @@
-"""Turns the nested values of a JSON or MATLAB file into tables."""
+"""Turns the nested values of a JSON, YAML or MATLAB file into tables."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,7 +13,7 @@ def tables_of(value: Any, file: str, part: str = "", depth: int = 0) -> Iterator
     def table(rows: Sequence[Sequence[Any]], header: Sequence[str] | None = None) -> Table:
         place = f"{file} {part}".strip()
         built = [Row(f"{place} record {number}", list(map(_cell, row))) for number, row in enumerate(rows, 1)]
-        return Table(file, part, lambda: built, Row(place, list(header)) if header else None)
+        return Table(file, part, lambda: built, Row(place, list(map(str, header))) if header else None)
 
     if isinstance(value, list) and value:
         if all(isinstance(item, dict) for item in value):
@@ -32,7 +32,7 @@ def tables_of(value: Any, file: str, part: str = "", depth: int = 0) -> Iterator
         elif not all(isinstance(item, list) and _is_flat(item) for item in items):
             for key, item in value.items() if depth < _MAX_DEPTH else ():
                 yield from tables_of(item, file, f"{part} {key}".strip(), depth + 1)
-        elif any(map(is_header_word, value)) and len(set(map(len, items))) == 1:
+        elif any(is_header_word(str(key)) for key in value) and len(set(map(len, items))) == 1:
             yield table(list(zip(*items, strict=True)), list(value))
         else:  # each key is a class or a split, with its members; or a picture, with its labels
             yield table([[member, key] for key, members in value.items() for member in members])
@@ -43,6 +43,6 @@ def _is_flat(items: list[Any]) -> bool:
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, list):
+    if isinstance(value, list) and _is_flat(value):
         return ";".join(map(str, value))
-    return "" if value is None or isinstance(value, dict) else str(value).strip()
+    return "" if value is None or isinstance(value, list | dict) else str(value).strip()

@@ -14,9 +14,14 @@ from build.datasets.evidence.tables import Row, Table, table_below_titles
 from build.datasets.evidence.text import read_text
 from train.contract.commands import UserError
 
-LIST_SUFFIXES, CSV_SUFFIXES = (".txt", ".list", ".lst"), (".csv", ".tsv")
-TABLE_SUFFIXES = (*LIST_SUFFIXES, *CSV_SUFFIXES, ".json", ".jsonl", ".mat", ".xlsx")
-UNREAD_SUFFIXES = (".xls", ".ods", ".parquet", ".xml", ".pkl", ".npy", ".h5", ".yaml")
+LIST_SUFFIXES, CSV_SUFFIXES = (".txt", ".list", ".lst", ".names"), (".csv", ".tsv")
+_DECODERS: dict[str, Callable[[str], Any]] = {
+    ".json": msgspec.json.decode,
+    ".jsonl": msgspec.json.Decoder().decode_lines,
+    **dict.fromkeys((".yaml", ".yml"), msgspec.yaml.decode),
+}
+TABLE_SUFFIXES = (*LIST_SUFFIXES, *CSV_SUFFIXES, *_DECODERS, ".mat", ".xlsx")
+UNREAD_SUFFIXES = (".xls", ".ods", ".parquet", ".xml", ".pkl", ".npy", ".h5")
 MAX_TABLE_BYTES = 2**28
 
 
@@ -33,10 +38,8 @@ def read_tables(root: Path, file: str, index: PictureIndex, encoding: str | None
             sheets = _sheets(path, file)
             return [table_below_titles(file, name, rows, index.names_picture) for name, rows in sheets]
         text = read_text(root, file, encoding)
-        if suffix in (".json", ".jsonl"):
-            decoder = msgspec.json.Decoder()
-            value = decoder.decode(text.content) if suffix == ".json" else decoder.decode_lines(text.content)
-            tables = list(tables_of(value, file))
+        if suffix in _DECODERS:
+            tables = list(tables_of(_DECODERS[suffix](text.content), file))
         else:
             rows = delimited_rows(text.content, file, index.is_present)
             tables = [table_below_titles(file, "", rows, index.names_picture)]

@@ -58,7 +58,7 @@ class Table:
             column
             for column in range(width)
             if self.heading(column)
-            or 2 * sum(bool(row.cell(column)) for row in self.sample) > len(self.sample)
+            or 2 * sum(bool(row.cell(column)) for row in self.sample) >= len(self.sample) > 0
         ]
 
     def heading(self, column: int) -> str:

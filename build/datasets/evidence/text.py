@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from train.contract.commands import UserError
 
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 # What Excel and Notepad write, by region.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"]
-_ENCODINGS += ["cp1257", "cp874", "cp932", "cp949", "cp950", "gb18030"]
+_OF_WINDOWS = [*(f"cp{number}" for number in (*range(1250, 1258), 874, 932, 949, 950)), "gb18030"]
 
 
 class Text(NamedTuple):
@@ -16,12 +16,20 @@ class Text(NamedTuple):
 
 
 def read_text(root: Path, name: str, stated: str | None) -> Text:
-    from charset_normalizer import from_bytes
+    """`stated` is the encoding of the files that are not Unicode."""
+    from chardet import detect
 
-    allowed = ["utf_8", "utf_16", stated] if stated else _ENCODINGS
-    match = from_bytes((root / name).read_bytes(), cp_isolation=allowed, threshold=1).best()
-    if match is None:
-        expected = stated or "Unicode or in an encoding of Windows"
-        raise UserError(f'{name} is not text in {expected}; save it as UTF-8 ("CSV UTF-8" in Excel)')
-    content = str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return Text(content, None if stated or match.encoding.startswith(("utf", "ascii")) else match.encoding)
+    data = (root / name).read_bytes()
+    guess = detect(
+        data, include_encodings=_UNICODE + _OF_WINDOWS, max_bytes=len(data) + 1, compat_names=False
+    )
+    found = guess["encoding"] or "utf-8"
+    encoding = found if found in _UNICODE else stated or found
+    try:
+        content = data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError:
+        raise UserError(
+            f'{name} is not text in {encoding}; save it as UTF-8 ("CSV UTF-8" in Excel)'
+        ) from None
+    guessed = None if stated or found in _UNICODE else found
+    return Text(content.replace("\r\n", "\n").replace("\r", "\n"), guessed)

@@ -36,6 +36,7 @@ _OUTPUT_WORD = re.compile("pred(s|ict.*)?|submission|samplesubmission|results?|o
 _REMARK_WORD = re.compile(
     "licen[cs]es?|credits?|attributions?|copyright|readme|authors?|photographers?|(check|md|sha)?sums?|md|sha"
     "|urls?|captions?|comments?|notes?|descriptions?|width|height|bytes|date|time|timestamp|hash|exif"
+    "|sources?|camera|device|owner|user|uploader|annotator|observer|k?fold|size|format|weight"
 )
 _LABELS_WORD = re.compile("(train)?labels?|class(es)?|targets?|(ground)?truth|gt|annotations?|solution")
 _COMPANION_WORD = re.compile("masks?|trimaps?|segmentations?|annotations?|labels|gt|depth|thumbs")
@@ -112,7 +113,7 @@ def names_output(name: str) -> bool:
 
 
 def names_remarks(name: str) -> bool:
-    """Whether a file or a column holds something that is never a class."""
+    """Whether a file or a column holds remarks on the pictures, which are seldom classes."""
     return any(map(_REMARK_WORD.fullmatch, words_in(name)))
 
 

@@ -64,7 +64,9 @@ def check_images(root: Path, entries: list[Entry], crop_to_box: bool, copies: Pa
                 return failure_reason(error.message)
             if not in_view:
                 return "its box lies outside the image; was the image resized?"
-            return Checked(entry, int(mask), len(original), digest, thumbnail.tobytes(), sketch.tobytes(), copy)
+            return Checked(
+                entry, int(mask), len(original), digest, thumbnail.tobytes(), sketch.tobytes(), copy
+            )
 
         def watched(entry: Entry) -> tuple[Checked | str, bool]:
             before = output.length

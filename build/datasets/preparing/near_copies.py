@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import dctn
+from scipy.ndimage import gaussian_filter, maximum_filter, minimum_filter
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -20,9 +21,11 @@ Array = NDArray[Any]
 _FREQUENCIES = 6  # each way
 _TREES, _WINDOW, _PROPOSED = 8, 12, 2
 _AT_ONCE = 4096
-# In grey levels. Saving moves a flat area by a level or two, and resizing moves an edge by a part of its step.
-_FLAT_SLACK, _EDGE_SLACK, _COLOUR_SLACK = 4.0, 0.2, 6.0
-_MOST_ERROR = 0.1  # of the picture's contrast; a featureless one is thus a copy of nothing but itself
+# How far the correlation of two copies' detail may fall below 1, if that detail fills this many cells.
+_MOST_UNLIKENESS, _FULL_SPREAD = 0.025, 60
+# In grey levels. Saving moves a flat area by a level or two; resizing moves an edge by a part of its step.
+_FLAT_SLACK, _EDGE_SLACK, _TINT_SLACK, _SPOT_SLACK = 4.0, 0.5, 4.0, 40.0
+_FAINTEST_DETAIL = 0.25  # a picture with less is a copy of nothing but itself
 
 
 def copy_groups(images: Sequence[Checked]) -> list[int]:
@@ -59,7 +62,7 @@ def _hashes(grey: Array, colours: Array) -> Array:
 
 
 def _proposed_pairs(hashes: Array) -> Array:
-    """Halving a set along random directions, again and again, leaves like hashes side by side in any crowd."""
+    """Halving a set along random directions, again and again, leaves like hashes side by side."""
     count, chance, places = len(hashes), np.random.RandomState(0), np.arange(len(hashes))
     found = []
     for _ in range(_TREES):
@@ -71,24 +74,39 @@ def _proposed_pairs(hashes: Array) -> Array:
         ahead = np.minimum(places[:, None] + np.arange(1, _WINDOW + 1), count - 1)
         distances = np.stack([np.linalg.norm(row - row[column], axis=1) for column in ahead.T], axis=1)
         for nearest in np.argsort(distances, axis=1)[:, :_PROPOSED].T:
-            close = distances[places, nearest] < _FLAT_SLACK
+            close = distances[places, nearest] < 2 * _FLAT_SLACK
             found.append(np.stack([order, order[ahead[places, nearest]]], axis=1)[close])
     return np.unique(np.sort(np.concatenate(found), axis=1), axis=0)
 
 
 def _are_copies(grey: Array, colours: Array, pairs: Array) -> Array:
+    """Their detail is alike, no spot differs by more than its edges explain, and their colours are equal."""
     first, second = (grey[column].astype(np.float32) for column in pairs.T)
-    error, mean = np.abs(first - second), (first + second) / 2
-    padded = np.pad(mean, [(0, 0), (1, 1), (1, 1)], "edge")
-    around = [
-        padded[:, row : row + THUMBNAIL_SIDE, column : column + THUMBNAIL_SIDE]
-        for row, column in [(0, 1), (2, 1), (1, 0), (1, 2)]
-    ]
-    step = np.max([np.abs(mean - each) for each in around], axis=0)
-    tints = np.abs(colours[pairs[:, 0]].astype(np.float32) - colours[pairs[:, 1]])
+    mean, window = (first + second) / 2, (1, 3, 3)
+    step = maximum_filter(mean, window) - minimum_filter(mean, window)
+    error = np.abs(_blurred(first - second, 0.6))
+    tints = colours[pairs[:, 0]].astype(np.float32) - colours[pairs[:, 1]]
     return (
-        (error <= _FLAT_SLACK + _EDGE_SLACK * step).all(axis=(1, 2))
-        & (np.sqrt(np.mean(error**2, axis=(1, 2))) < _MOST_ERROR * mean.std(axis=(1, 2)))
-        & (tints.mean(axis=1).max(axis=1) <= _COLOUR_SLACK)
-        & (tints.max(axis=(1, 2)) <= 4 * _COLOUR_SLACK)
+        _are_alike(_detail(first), _detail(second))
+        & (error <= _FLAT_SLACK + _EDGE_SLACK * step).all(axis=(1, 2))
+        & (np.abs(tints.mean(axis=1)) <= _TINT_SLACK).all(axis=1)
+        & (np.abs(tints) <= _SPOT_SLACK).all(axis=(1, 2))
     )
+
+
+def _detail(grey: Array) -> Array:
+    """Without the shading that plain pictures share, and without the finest grain, which resizing changes."""
+    return (_blurred(grey, 0.6) - _blurred(grey, 1.6))[:, 2:-2, 2:-2].reshape(len(grey), -1)
+
+
+def _are_alike(first: Array, second: Array) -> Array:
+    """Small marks on a plain ground resemble each other by chance, so they must match the more closely."""
+    strengths = [np.maximum(np.sqrt(np.mean(each**2, axis=1)), _FAINTEST_DETAIL) for each in (first, second)]
+    correlation = np.mean(first * second, axis=1) / np.prod(strengths, axis=0)
+    energy = first**2 + second**2 + 1e-6
+    spread = energy.sum(axis=1) ** 2 / (energy**2).sum(axis=1)
+    return 1 - correlation < _MOST_UNLIKENESS * np.minimum(spread / _FULL_SPREAD, 1) ** 2
+
+
+def _blurred(grey: Array, radius: float) -> Array:
+    return gaussian_filter(grey, (0, radius, radius), mode="nearest")

@@ -31,7 +31,7 @@ class DataOptions:
 
 
 def prepare_dataset(listing: Listing, options: DataOptions, copies: Path) -> Dataset:
-    """Check every image, carve the missing splits and print what was found. Converted pictures go in `copies`."""
+    """Check every image, carve the missing splits and say so. Converted pictures go in `copies`."""
     from build.datasets.preparing.near_copies import copy_groups
 
     findings = _usable_images(listing, options, copies)

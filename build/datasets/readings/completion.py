@@ -33,6 +33,13 @@ def extended(best: Reading, others: Sequence[Reading], evidence: Evidence) -> Re
     return best
 
 
+def in_words(best: Reading, shown: Sequence[Reading]) -> Reading:
+    """Class numbers take the names that the paths show. Those of a plain list are its author's choice."""
+    if all(joined.is_plain_list for joined in best.tables) or not all(map(str.isdecimal, best.classes)):
+        return best
+    return next((best.renamed_as(each) for each in shown if best.agrees_with(each)), best)
+
+
 def with_splits(best: Reading, splits: StatedSplits) -> tuple[list[Entry], dict[str, str]]:
     """Each picture once, with its split; and those that no split has."""
     entries: dict[object, Entry] = {}
@@ -65,7 +72,8 @@ def class_names(
     fitting = [each for each in found if numbers <= set(each.numbers or range(len(each.names) + 1))]
     if rival := next((each for each in fitting if each.names != fitting[0].names), None):
         raise UserError(
-            f"{fitting[0].origin} ({fitting[0].names[0]}, ...) and {rival.origin} ({rival.names[0]}, ...) could "
+            f"{fitting[0].origin} ({fitting[0].names[0]}, ...) and {rival.origin} ({rival.names[0]}, "
+            "...) could "
             "each name the classes; pick one with -o DATASET.class_names=FILE, or neither with =none"
         )
     return fitting[0] if fitting else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from build.datasets.evidence.files import files_under, folders_in
 from build.datasets.evidence.gathering import Evidence
 from build.datasets.evidence.split_folders import class_like, unwrapped
 from build.datasets.evidence.survey import Folder
@@ -19,6 +20,7 @@ from build.datasets.readings.classes import whole_number
 from build.datasets.readings.reading import Reading, Trust
 
 FOLDERS, INNER_FOLDERS = "folders", "inner_folders"
+_SPLIT_NAMES = {"train": "training", "valid": "validation", "test": "test", None: ""}
 
 
 def spelling_key(label: str) -> object:
@@ -31,9 +33,18 @@ def folder_reading(evidence: Evidence, choice: str | None = None) -> Reading:
     return _Reader(evidence, choice).reading
 
 
+def _is_initial(folder: Folder) -> bool:
+    """As a/ is, with a/abbey/ and a/airfield/."""
+    is_letter = len(folder.name) == 1 and folder.name.isalpha() and not folder.own_pictures
+    return is_letter and all(
+        len(name) > 2 and name.isidentifier() and name[0] == folder.name for name in folder.by_name
+    )
+
+
 class _Reader:
     def __init__(self, evidence: Evidence, choice: str | None) -> None:
         self._splits, self._is_chosen = evidence.split_folders, choice is not None
+        self._root = evidence.survey.root
         self.reading = Reading("class folders", f"-o DATASET.labels={FOLDERS}", Trust.LIKELY, [])
         self._held_out: list[Folder] = []
         top = unwrapped(evidence.survey.tree)
@@ -60,12 +71,15 @@ class _Reader:
             self._leave_out(
                 [folder for folder in folders if folder not in splits], "its folder is not a split"
             )
-        elif all(is_container(folder.name) for folder in folders) and any(map(class_like, folders)):
+        elif all(is_container(each.name) or _is_initial(each) for each in folders) and any(
+            map(class_like, folders)
+        ):
             inner = folders
         elif holders and 5 * len(holders[0].pictures()) >= 4 * len(parent.pictures()):
             inner = holders[:1]
         else:
             inner = []
+            self._note_empty(unwrapped(parent))
             self._leave_out(
                 [each for each in folders if is_unlabelled(each.name)], "its folder says that it has no label"
             )
@@ -107,28 +121,31 @@ class _Reader:
             reading.faults.append(
                 printable(f"{doubts[0]}; or, if the folders are classes, add {reading.option}")
             )
-        inner = {frozenset(child.name for child in class_like(folder)) for folder in classes}
-        if len(inner) == 1 < len(shared := sorted(*inner)):
+        if classes and all(len(class_like(folder)) > 1 for folder in classes):
             reading.notes.append(
-                f"every class has the folders {', '.join(shared[:5])}; "
+                f"every class has folders of its own, such as {class_like(classes[0])[0].path}; "
                 f"if those are the classes, add -o DATASET.labels={INNER_FOLDERS}"
             )
 
     def _doubts(self, classes: list[Folder], names: list[str]) -> Iterator[str]:
         if names and all(is_generic(name) and (name.isalpha() or split_named_in(name)) for name in names):
-            yield f"{', '.join(names)}: these folders' names are no labels. Put the images in a folder per class"
-        flat = [folder for folder in classes if not folder.folders]
+            yield f"{', '.join(names)}: these names are no labels. Put the images in a folder per class"
+        has_flat = any(not folder.folders for folder in classes)
         for folder in classes:
-            divided = [child for child in unwrapped(folder).folders if names_only_a_split(child.name)]
+            divided = any(
+                class_like(each) for each in unwrapped(folder).folders if names_only_a_split(each.name)
+            )
             if folder in self._splits.unclear:
-                word = {"train": "training", "valid": "validation"}.get(
-                    split_named_in(folder.name) or "", "test"
-                )
-                yield f"{folder.path} could be the {word} split, or a class. If it is the split, pass it to --data"
-            elif any(map(class_like, divided)) or (
-                flat and says_only_pictures(folder.name) and class_like(folder)
-            ):
-                yield f"{folder.path} could be a data set of its own, or a class. If it is the data, pass it to --data"
+                doubt = f"the {_SPLIT_NAMES[split_named_in(folder.name)]} split"
+            elif divided or (has_flat and says_only_pictures(folder.name) and class_like(folder)):
+                doubt = "a data set of its own"
+            else:
+                continue
+            yield f"{folder.path} could be {doubt}, or a class. If it is all the data, name that folder"
+
+    def _note_empty(self, parent: Folder) -> None:
+        empty = [each.name for each in folders_in(self._root / parent.path) if not any(files_under(each))]
+        self.reading.notes += [f"{parent.path}{name}/ is empty, so it is no class" for name in empty]
 
     def _label(self, folder: Folder, name: str) -> None:
         self.reading.entries += [Entry(picture, name) for picture in folder.pictures()]

@@ -1,5 +1,6 @@
 """The layouts that read a folder by its evidence: gather it, weigh the readings, and complete the best."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -11,7 +12,7 @@ from build.datasets.evidence.survey import Survey
 from build.datasets.evidence.words import matches_pattern, names_labels, names_only_a_split
 from build.datasets.listing import Layout, Listing, count, refuse_lines
 from build.datasets.readings.classes import name_classes
-from build.datasets.readings.completion import class_names, extended, reasons, with_splits
+from build.datasets.readings.completion import class_names, extended, in_words, reasons, with_splits
 from build.datasets.readings.file_names import FILE_NAMES, file_name_reading
 from build.datasets.readings.folders import FOLDERS, INNER_FOLDERS, folder_reading
 from build.datasets.readings.lists import table_readings
@@ -39,27 +40,29 @@ class ByEvidence(Layout):
         return bool(Survey(root).pictures)
 
     def read(self, root: Path) -> Listing:
-        evidence = Evidence(root, self.encoding, self.suffixes)
+        evidence = Evidence(root, self.encoding, self.suffixes, self.labels or "")
         present = set(evidence.survey.pictures)
         folders = folder_reading(evidence, self.labels if self.labels in (FOLDERS, INNER_FOLDERS) else None)
         names = file_name_reading(evidence, is_chosen=self.labels == FILE_NAMES)
         shown = [each for each in (folders, names) if each and each.entries]
         tables = self._table_readings(evidence, shown)
         best = self._choose(folders, names, tables, present)
-        if not best or not (best.entries or best.faults):
+        is_one_folder = best is folders and len(folders.classes) < 2 and not self.labels
+        has_side_files = bool(evidence.joined or evidence.unreadable or evidence.dismissed)
+        if not best or not (best.entries or best.faults) or (is_one_folder and has_side_files):
             raise self._nothing_found(evidence, folders)
         self._refuse_lost_files(evidence, best)
         best = extended(best, [*shown, *filter(is_held_out, tables)], evidence)
         refuse_lines(best.faults)
+        known = class_names(evidence, best, self.class_names, self.encoding)
+        best = best if known else in_words(best, shown)
         splits = StatedSplits(evidence, best.tables, self.splits)
         entries, unlisted = with_splits(best, splits)
-        known = class_names(evidence, best, self.class_names, self.encoding)
         refuse_repeated_rows(entries)
         if best.tables and not self.whole_labels:
             refuse_mixtures(entries, {*folders.classes, *(known.names if known else ())})
-        sources = (
-            [joined.table.file for joined in best.tables] + splits.files + ([known.origin] if known else [])
-        )
+        sources = [joined.table.file for joined in best.tables] + splits.files
+        sources += [known.origin] if known else []
         why = "; ".join(_why(best, [*shown, *tables], splits.files, known.origin if known else None, present))
         left_out = reasons(evidence, best, tables, sources) | unlisted
         listing = Listing(root, best.title, [], entries, best.notes, why, sources, left_out)
@@ -93,7 +96,7 @@ class ByEvidence(Layout):
         return choose(folders, names, tables, present)
 
     def _refuse_lost_files(self, evidence: Evidence, best: Reading) -> None:
-        """A file that is named as the labels or as a split may be passed over only for plain class folders."""
+        """A file that is named as the labels or a split is passed over only for plain class folders."""
         is_plain = not best.tables and best.trust == Trust.LIKELY
         for file, error in evidence.unreadable.items() if not self.labels else ():
             stem = PurePosixPath(file).stem
@@ -105,16 +108,19 @@ class ByEvidence(Layout):
         root = evidence.survey.root
         if evidence.unreadable:
             return next(iter(evidence.unreadable.values()))
-        if folders.faults:
+        if folders.faults and not (evidence.joined or evidence.dismissed):
             return UserError(folders.faults[0])
         if evidence.joined:
             table = evidence.joined[0].table
             return UserError(
-                f"{table.file} lists images, but no labels that are plainly classes; give it a header with the "
-                "columns `path` and `label`, or name the column with -o DATASET.label_column=NAME"
+                f"{table.file} lists images, but no labels that are plainly classes; give it a header "
+                "with the columns `path` and `label`, or add -o DATASET.label_column=NAME"
             )
         unjoined = [table.file for table in evidence.unjoined[:3]]
         hint = f" No row of {', '.join(unjoined)} names an image that is there." if unjoined else ""
+        for file, reason in list(evidence.dismissed.items())[:1]:
+            option = shlex.quote(f"DATASET.labels={file}")
+            hint += f" {file} is passed over, as {reason}; if it has the labels, add -o {option}"
         return UserError(
             f"{root} holds no labelled images; put them in a folder per class (cat/1.jpg, dog/2.jpg), "
             f"or list them in train.txt (`path label`) or in a CSV file.{hint}"
@@ -124,7 +130,7 @@ class ByEvidence(Layout):
 def _why(
     best: Reading, others: list[Reading], splits: list[str], names: str | None, present: set[str]
 ) -> Iterator[str]:
-    yield f"that labels {sum(path in present for path in best.labels):,} of {count(len(present), 'image')}"
+    yield f"it labels {sum(path in present for path in best.labels):,} of {count(len(present), 'image')}"
     agreeing = [each.title for each in others if each.title not in best.title and each.agrees_with(best)]
     if agreeing:
         yield f"the same classes are in {' and '.join(agreeing[:3])}"

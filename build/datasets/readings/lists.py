@@ -3,13 +3,13 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from itertools import product
 
 from build.datasets.evidence import headers
 from build.datasets.evidence.columns import FLAGS
 from build.datasets.evidence.joins import Joined
 from build.datasets.evidence.tables import Row
-from build.datasets.evidence.words import family, names_labels, split_named_in
+from build.datasets.evidence.words import family, names_labels, names_remarks, split_named_in
 from build.datasets.listing import Entry, encoding_note, parse_box
 from build.datasets.readings.classes import MISSING_VALUES, whole_number
 from build.datasets.readings.reading import Reading, Trust
@@ -31,12 +31,7 @@ def table_readings(tables: Sequence[Joined], shown: Sequence[Reading], column: s
     for (_, key), members in families.items():
         first = min(members, key=lambda each: split_named_in(each.tables[0].table.name) != "train")
         files = list(dict.fromkeys(member.title for member in members))
-        pattern = family(first.title) if len(files) > 1 else first.title
-        pattern = (
-            pattern
-            if all(family(file) == family(first.title) for file in files)
-            else f"*/{pattern.rpartition('/')[2]}"
-        )
+        pattern = _pattern(files, first.title)
         options = [f"DATASET.labels={pattern}", *([f"DATASET.label_column={key}"] if key else [])]
         title = ", ".join(files[:4]) + (", ..." if files[4:] else "") + (f" (column {key})" if key else "")
         readings.append(
@@ -52,6 +47,13 @@ def table_readings(tables: Sequence[Joined], shown: Sequence[Reading], column: s
             )
         )
     return readings
+
+
+def _pattern(files: list[str], first: str) -> str:
+    if len(files) == 1:
+        return first
+    pattern = family(first)
+    return pattern if all(family(file) == pattern for file in files) else f"*/{pattern.rpartition('/')[2]}"
 
 
 def _column_readings(
@@ -75,30 +77,44 @@ def _column_readings(
     readings = {column: _reading(joined, [column], best) for column in trust if trust[column] == best}
     readings = {column: reading for column, reading in readings.items() if reading.entries}
     if len(readings) > 1:
-        readings = {column: each for column, each in readings.items() if not each.hardly_repeats} or readings
-    # Of columns that agree, such as a number and a name, the name.
-    for column in sorted(
-        readings, key=lambda column: whole_number(readings[column].entries[0].label) is None
-    ):
-        if any(other != column and readings[column].agrees_with(readings[other]) for other in readings):
-            del readings[column]
+        readings = _distinct(readings)
+    # Beside a column of numbers, one such as `species` may spell them out.
+    for column, reading in readings.items():
+        if best == Trust.NAMED_COLUMN and all(map(str.isdecimal, reading.classes)):
+            words = (_reading(joined, [each], best) for each in trust if trust[each] == Trust.LIKELY)
+            readings[column] = next(map(reading.renamed_as, filter(reading.agrees_with, words)), reading)
     if len(readings) > 1 and best < Trust.NAMED_COLUMN:
-        for other, reading in ((other, reading) for other in shown for reading in readings.values()):
+        for other, reading in product(shown, readings.values()):
             if reading.agrees_with(other):
-                names = dict(reading.pairs(other))
-                entries = [
-                    replace(entry, label=names.get(entry.label, entry.label)) for entry in reading.entries
-                ]
-                yield "", replace(reading, entries=entries)
+                yield "", reading.renamed_as(other)
                 return
     yield from ((name(column) if len(readings) > 1 else "", each) for column, each in readings.items())
+
+
+def _distinct(readings: dict[int, Reading]) -> dict[int, Reading]:
+    """Of the columns that divide the pictures. Of those that agree, such as a number and a name, the name."""
+
+    def is_worded(column: int) -> bool:
+        return whole_number(readings[column].entries[0].label) is None
+
+    def divides(reading: Reading) -> bool:
+        return 1 < len(reading.classes) < len(reading.labels) and not reading.hardly_repeats
+
+    kept = {column: reading for column, reading in readings.items() if divides(reading)}
+    kept = kept or dict(readings)
+    for column in sorted(kept, key=lambda column: (is_worded(column), -column)):
+        if any(other != column and kept[column].agrees_with(kept[other]) for other in kept):
+            del kept[column]
+    return kept
 
 
 def _column_trust(joined: Joined, column: int) -> Trust:
     heading = headers.plain(joined.table.heading(column))
     if headers.LABEL.fullmatch(heading):
         return Trust.NAMED_COLUMN
-    return Trust.LIKELY if not heading or headers.SUBJECT.fullmatch(heading) else Trust.POSSIBLE
+    if not heading or headers.SUBJECT.fullmatch(heading):
+        return Trust.LIKELY
+    return Trust.DOUBTFUL if names_remarks(joined.table.heading(column)) else Trust.POSSIBLE
 
 
 def _reading(joined: Joined, columns: list[int], trust: Trust) -> Reading:
@@ -148,5 +164,5 @@ def _fault(row: Row, path: str, label: str, width: int) -> str | None:
     if not path or not label:
         return f"expected a file name and a label, found {' '.join(row.filled)[:200]!r}"
     if any(row.cells[width:]):
-        return "more cells than the other rows have; an image has one class, and a name with a delimiter needs quotes"
+        return "more cells than in other rows; an image has one class, and a delimiter in a name needs quotes"
     return None

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from build.datasets.listing import Entry, count
 class Trust(IntEnum):
     """How plainly something says that it is the labels."""
 
-    DOUBTFUL = 0  # folders that are named like containers
+    DOUBTFUL = 0  # folders that are named like containers, or a column of remarks
     POSSIBLE = 1  # file names, or a column that only looks like classes
     LIKELY = 2  # class folders, a column such as `species`, or a bare list of paths and labels
     NAMED_COLUMN = 3
@@ -57,6 +57,11 @@ class Reading:
         )
         numbered = all(label.isdecimal() for label in ours)  # one may count from 0 and the other from 1
         return len(pairs) == len(ours) == len(theirs) > 0 and (numbered or not swaps_names)
+
+    def renamed_as(self, other: "Reading") -> "Reading":
+        names = dict(self.pairs(other))
+        entries = [replace(entry, label=names.get(entry.label, entry.label)) for entry in self.entries]
+        return replace(self, entries=entries)
 
     def joined_with(self, other: "Reading", entries: list[Entry]) -> "Reading":
         title = self.title if other.title in self.title else f"{self.title}, {other.title}"

@@ -71,7 +71,8 @@ def _schemes(evidence: Evidence, labelling: list[Joined], pattern: str | None) -
             stated = [roles.split_of(row) if roles.split is not None else usual for row in table.rows]
             refuse_lines(
                 [
-                    f"{row.origin}: the split is {row.cell(roles.split or 0)!r}, but must be train, val or test"
+                    f"{row.origin}: the split is {row.cell(roles.split or 0)!r}, but must be train, "
+                    "val or test"
                     for row, split in zip(table.rows, stated, strict=True)
                     if not split
                 ]
@@ -92,6 +93,7 @@ def _refuse_rivals(schemes: dict[str, _Scheme]) -> None:
         if moved := sum(theirs.splits.get(path, split) != split for path, split in ours.splits.items()):
             options = " or ".join(f"-o {shlex.quote(f'DATASET.splits={name}')}" for name in (first, second))
             raise UserError(
-                f"{ours.tables[0].table.file} and {theirs.tables[0].table.file} belong to two ways of splitting "
+                f"{ours.tables[0].table.file} and {theirs.tables[0].table.file} belong to two ways of "
+                "splitting "
                 f"the data, which differ on {count(moved, 'image')}; pick one with {options}"
             )

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from build.datasets.evidence.words import split_named_in
+from build.datasets.evidence.words import names_labels, split_named_in
 from build.datasets.listing import itemise, printable
 from build.datasets.readings.folders import spelling_key
 from build.datasets.readings.reading import Reading, Trust
@@ -71,29 +71,32 @@ def _contest(table: Reading, shown: Reading, present: Collection[str]) -> list[R
     """What is left of a table and of what the paths show: one, or both if that is unclear."""
     if shown.trust == Trust.DOUBTFUL and table.trust >= Trust.NAMED_COLUMN and not table.agrees_with(shown):
         return [table]
+    if len(shown.classes) < 2 <= len(table.classes) and not table.hardly_repeats:
+        return [table]
     share = sum(path in shown.labels for path in table.labels) / len(shown.labels)
     is_named = table.trust == Trust.NAMED_FILE
     if table.agrees_with(shown):
         lists_training = any(split_named_in(joined.table.name) == "train" for joined in table.tables)
         is_whole = share == 1 and (table.trust >= Trust.LIKELY or shown.trust == Trust.DOUBTFUL)
         return [table] if is_whole or (is_named and (lists_training or share >= 0.5)) else [shown]
-    if not _size(table, present) or (share < 0.5 and not is_named):
+    is_remark = table.trust == Trust.DOUBTFUL and shown.trust > Trust.DOUBTFUL
+    if is_remark or not _size(table, present) or (share < 0.5 and not is_named) or len(table.classes) < 2:
         return [shown]
-    if len(table.classes) < 2 or (
-        table.hardly_repeats and table.trust != Trust.NAMED_COLUMN and not _has_header(table)
-    ):
+    if table.hardly_repeats and not _has_column_of_labels(table):
         return [shown]
     # With the same classes, one of the two has been corrected since; with coarser ones, either may be wanted.
     pairs = table.pairs(shown)
     is_coarser = len(pairs) == len({theirs for _, theirs in pairs}) and shown.trust == Trust.LIKELY
     is_close = shares_classes(table, shown) or (is_coarser and not is_named) or share < 0.5
-    if table.trust > shown.trust and not is_close:
+    is_plain = is_named or shown.trust < Trust.LIKELY or _has_column_of_labels(table)
+    if table.trust > shown.trust and is_plain and not is_close:
         return [table]
     return [shown] if table.hardly_repeats else [table, shown]
 
 
-def _has_header(reading: Reading) -> bool:
-    return reading.trust == Trust.NAMED_FILE and reading.tables[0].table.header is not None
+def _has_column_of_labels(reading: Reading) -> bool:
+    header = reading.tables[0].table.header
+    return header is not None and any(map(names_labels, header.cells))
 
 
 def _size(reading: Reading, present: Collection[str]) -> int:

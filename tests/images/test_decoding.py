@@ -12,93 +12,20 @@ import tensorflow.compat.v1 as tf
 from PIL import Image, ImageOps
 
 from graphs.images import ImageFormat, decode_picture, failure_reason, image_format, resize_pictures
-
-SIZE = 32
-ORIENTATION = 0x0112
-FORMATS = ["JPEG", "PNG", "BMP", "GIF", "WEBP"]
-
-
-class Decoder:
-    """Runs a graph that has been through a MetaGraph, as the runner's has."""
-
-    def __init__(self):
-        with tf.Graph().as_default():
-            contents = tf.placeholder(tf.string, [], name="contents")
-            box = tf.placeholder(tf.float32, [4], name="box")
-            pixels = tf.placeholder(tf.uint8, [None, None, None, 3], name="pixels")
-            mask = tf.identity(image_format(contents), "mask")
-            tf.identity(decode_picture(contents, mask, SIZE), "whole")
-            tf.identity(decode_picture(contents, mask, SIZE, box), "cropped")
-            tf.identity(resize_pictures(pixels, SIZE), "resized")
-            meta_graph = tf.train.export_meta_graph()
-        with tf.Graph().as_default():
-            tf.train.import_meta_graph(meta_graph)
-            self.session = tf.Session(config=tf.ConfigProto(operation_timeout_in_ms=30_000))
-
-    def __call__(self, contents, box=None):
-        if box is None:
-            return self.session.run("whole:0", {"contents:0": contents})
-        return self.session.run("cropped:0", {"contents:0": contents, "box:0": box})
-
-    def resize(self, pixels):
-        return self.session.run("resized:0", {"pixels:0": pixels})
-
-    def refusal(self, contents):
-        with pytest.raises(tf.errors.InvalidArgumentError) as caught:
-            self(contents)
-        return failure_reason(caught.value.message)
-
-
-@pytest.fixture(scope="module")
-def decode():
-    decoder = Decoder()
-    yield decoder
-    decoder.session.close()
-
-
-def noise(width, height):
-    return Image.fromarray(np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8))
-
-
-def photo(width=61, height=45):
-    """Smooth, and unlike any flip or turn of itself."""
-    return noise(4, 3).resize((width, height), Image.BICUBIC)
-
-
-def encode(image, format_name, **options):
-    file = io.BytesIO()
-    image.save(file, format_name, **options)
-    return file.getvalue()
-
-
-def squash(image):
-    return np.asarray(image.convert("RGB").resize((SIZE, SIZE), Image.BILINEAR))
-
-
-def by_pillow(contents, box=None):
-    return squash(ImageOps.exif_transpose(Image.open(io.BytesIO(contents))).crop(box))
-
-
-def assert_close(actual, expected, tolerance=1):
-    assert actual.dtype == np.uint8
-    np.testing.assert_allclose(actual.astype(int), expected, rtol=0, atol=tolerance)
-
-
-def exif(orientation, endian="<"):
-    tags = Image.Exif()
-    tags.endian = endian
-    tags.update({0x010F: "A maker of cameras", ORIENTATION: orientation})
-    return tags.tobytes()
-
-
-def bmp(width, height, depth, rows, table=b"", compression=0):
-    info = struct.pack("<IiiHHI20x", 40, width, height, 1, depth, compression) + table
-    body = b"".join(row + bytes(-len(row) % 4) for row in rows)
-    return b"BM" + struct.pack("<I4xI", 14 + len(info) + len(body), 14 + len(info)) + info + body
-
-
-def patched(contents, offset, replacement):
-    return contents[:offset] + replacement + contents[offset + len(replacement) :]
+from tests.images.drawing import (
+    FORMATS,
+    GROUND,
+    SIZE,
+    assert_close,
+    bmp,
+    by_pillow,
+    encode,
+    exif,
+    noise,
+    patched,
+    photo,
+    squash,
+)
 
 
 @pytest.mark.parametrize("name", [*FORMATS, "TIFF"])
@@ -128,11 +55,29 @@ def test_every_kind_of_file_matches_pillow(decode, name, mode, options):
     assert_close(decode(contents), by_pillow(contents), tolerance=2)
 
 
-def test_16_bit_png_keeps_its_brightness(decode):
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_16_bit_png_keeps_its_brightness_however_many_bits_it_uses(decode, bits):
     grey = photo().convert("L")
     assert_close(
-        decode(encode(Image.fromarray(np.asarray(grey).astype(np.uint16) * 257), "PNG")), squash(grey)
+        decode(encode(Image.fromarray(np.asarray(grey, np.uint16) << bits - 8), "PNG")), squash(grey)
     )
+
+
+@pytest.mark.parametrize("name", ["PNG", "WEBP"])
+def test_hidden_colours_decide_nothing_and_black_and_white_ink_both_show(decode, name):
+    pixels = np.zeros((SIZE, SIZE, 4), np.uint8)
+    pixels[:, :, :3] = noise(SIZE, SIZE)
+    pixels[0], pixels[1] = (0, 0, 0, 255), 255
+    shown = decode(encode(Image.fromarray(pixels), name, lossless=True, exact=True))
+    assert [np.unique(rows).tolist() for rows in (shown[0], shown[1], shown[2:])] == [[0], [255], [128]]
+
+
+def test_a_thumbnail_before_the_exif_does_not_hide_it(decode):
+    contents = encode(photo(), "JPEG", exif=exif(6))
+    thumbnail = b"JFXX\0\x10" + encode(photo(8, 8), "JPEG", exif=exif(3))
+    start = contents.index(b"\xff\xe1")
+    segment = b"\xff\xe0" + struct.pack(">H", len(thumbnail) + 2) + thumbnail
+    assert_close(decode(contents[:start] + segment + contents[start:]), by_pillow(contents))
 
 
 @pytest.mark.parametrize("name", ["GIF", "WEBP", "PNG"])
@@ -143,7 +88,7 @@ def test_animation_gives_its_first_frame(decode, name):
 
 def test_gif_frame_keeps_its_place_on_the_canvas(decode):
     contents = encode(photo(10, 8), "GIF")
-    canvas = Image.new("RGB", (SIZE, SIZE))
+    canvas = Image.new("RGB", (SIZE, SIZE), GROUND)
     canvas.paste(Image.open(io.BytesIO(contents)), (5, 3))
     contents = patched(contents, contents.index(b",\0\0\0\0\x0a") + 1, struct.pack("<2H", 5, 3))
     assert_close(decode(patched(contents, 6, struct.pack("<2H", SIZE, SIZE))), canvas)
