@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from client.pictures import PictureError, for_graph, head_fault, is_picture_file
+from client.pictures import PictureError, for_graph, format_fault, is_picture_file
 
 MAX_FILE_BYTES = 512 * 2**20
 _BATCH_BYTES = 16 * 2**20
@@ -72,7 +72,7 @@ def _read(name: str) -> ImageFile:
         if not (path.is_file() or path.is_dir()):  # a pipe or a device may never end
             return ImageFile(name, error="not a regular file")
         contents = path.read_bytes()
-        fault = head_fault(name, contents)
+        fault = format_fault(name, contents)
         return ImageFile(name, error=fault) if fault else ImageFile(name, for_graph(contents))
     except PictureError as error:
         return ImageFile(name, error=str(error))

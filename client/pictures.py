@@ -8,6 +8,7 @@ import re
 import stat
 from pathlib import Path
 
+_RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".dcm")
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".webp"),
     *(
@@ -26,7 +27,7 @@ SUFFIXES = (
         ".pnm",
     ),
     # These cannot be read. They are listed so that such a file is named, and none goes missing.
-    *(".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".dcm"),
+    *(".jxl", *_RAW_SUFFIXES),
 )
 HEAD_BYTES = 64
 MAX_PIXELS = 250_000_000
@@ -77,14 +78,19 @@ def is_picture_file(path: Path) -> bool:
 
 def head_fault(name: str, head: bytes) -> str | None:
     """Why a file with this name and these first bytes cannot be used, if that shows already."""
-    kind = format_of(head)
     if not head:
         return "the file is empty"
+    return format_fault(name, head) or (None if format_of(head) else "not an image in a format that is read")
+
+
+def format_fault(name: str, head: bytes) -> str | None:
+    """For a picture in a format that is known, but not read."""
+    kind = format_of(head)
     # A camera's raw file is a TIFF, of which Pillow would read only the thumbnail.
-    is_raw = name.lower().endswith(SUFFIXES[SUFFIXES.index(".dng") :]) and kind in ("TIFF", None)
-    if kind == "JPEG XL" or is_raw:
+    is_raw = name.lower().endswith(_RAW_SUFFIXES) and kind in ("TIFF", None)
+    if is_raw or kind == "JPEG XL":
         return f"{'this raw format' if is_raw else kind} is not supported; convert it to JPEG or PNG"
-    return None if kind else "not an image in a format that is read"
+    return None
 
 
 def for_graph(contents: bytes) -> bytes:

@@ -188,6 +188,11 @@ def test_a_mistyped_first_row_is_not_taken_for_a_title(root):
         ),
         ("train.csv", "path,label,split\na.jpg,x,train\nb.jpg,y,tset", "line 3: the split is 'tset'"),
         ("train.csv", "path,split\na.jpg,train\nb.jpg,test", "no labels"),
+        (
+            "train.csv",
+            "id,x,y\na.jpg,1,0\nb.jpg,0,1\nc.jpg,n/a,0\nd.jpg,0,1",
+            "line 4: x is 'n/a', not 0 or 1",
+        ),
         ("val.txt", "a.jpg 0\nb.jpg 1", "has no training images"),
         ("annotations/x_train_annotation.txt", "1 1 9 9 1 a.jpg\n1 1 9 2 b.jpg", "line 2: expected `x1"),
         ("annotations/x_train_annotation.txt", "1 1 9 9 0 a.jpg", "line 1: class 0, but .* count from 1"),

@@ -12,6 +12,7 @@ import pytest
 
 from train.contract.commands import BrokenFileError, UserError
 from train.contract.manifest import Example
+from train.contract.photos import Photos
 from train.vectors.memory import Form, Memory
 from train.vectors.store import Store, store_folder
 
@@ -95,7 +96,7 @@ def test_a_relative_cache_folder_is_ignored_as_the_specification_says(monkeypatc
     assert store_folder() == tmp_path / ".cache/towerline/vectors"
 
 
-class Photos:
+class Numbers:
     """Files that hold a number, under a trunk that reads it."""
 
     def __init__(self, root):
@@ -103,12 +104,12 @@ class Photos:
 
     def vectors(self, *examples, trunk="trunk", arithmetic="float"):
         self.computed = []
-        with closing(Memory(Store(1), trunk, self.root, lambda vectors, *_: vectors)) as memory:
+        with closing(Memory(Store(1), trunk, Photos(None, self.root), lambda vectors, *_: vectors)) as memory:
             return memory.vectors(Form("form", arithmetic, self._compute), examples)[:, 0].tolist()
 
     def photo(self, name, number, label=0, box=None):
         (self.root / name).write_text(str(number))
-        return Example(name, label, 1, 1, box)
+        return Example(name, label, 1, len(str(number)), box)
 
     def _compute(self, examples):
         for example in examples:
@@ -119,7 +120,7 @@ class Photos:
 
 
 def test_a_vector_follows_the_contents_the_box_the_trunk_and_the_arithmetic_and_nothing_else(store, tmp_path):
-    photos = Photos(tmp_path)
+    photos = Numbers(tmp_path)
     first, twin = photos.photo("a", 1), photos.photo("twin", 1)
     assert (photos.vectors(first, twin), len(photos.computed)) == ([1, 1], 1)
     assert (photos.vectors(photos.photo("renamed", 1, label=5)), photos.computed) == ([1], [])
@@ -136,11 +137,11 @@ def test_a_vector_follows_the_contents_the_box_the_trunk_and_the_arithmetic_and_
 
 
 def test_a_file_that_changes_under_the_trunk_or_a_vector_that_is_no_number_is_never_kept(store, tmp_path):
-    photos = Photos(tmp_path)
+    photos = Numbers(tmp_path)
     with pytest.raises(UserError, match="not finite"):
         photos.vectors(photos.photo("good", 7), photos.photo("bad", "nan"))
     assert (photos.vectors(photos.photo("good", 7)), photos.computed) == ([7], [])
     photos.after_reading = lambda path: path.write_text("22")
-    with pytest.raises(BrokenFileError, match="changed during the run"):
+    with pytest.raises(BrokenFileError, match="differs from the file"):
         photos.vectors(photos.photo("a", 1))
     assert len(list(store.glob("*/*"))) == 1

@@ -4,6 +4,7 @@ import io
 import struct
 
 import numpy as np
+import pillow_heif
 import pytest
 import tensorflow.compat.v1 as tf
 from PIL import Image, ImageOps
@@ -58,7 +59,10 @@ def photo(width=61, height=45):
 
 def encode(image, format_name, **options):
     file = io.BytesIO()
-    image.save(file, format_name, **options)
+    if format_name == "HEIF":
+        pillow_heif.from_pillow(image).save(file, chroma=444, **options)
+    else:
+        image.save(file, format_name, **options)
     return file.getvalue()
 
 

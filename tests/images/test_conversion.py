@@ -1,11 +1,9 @@
 """Formats that are converted at the edge, and then decoded in the graph."""
 
-import io
 import random
 import struct
 
 import numpy as np
-import pillow_heif
 import pytest
 from PIL import Image
 
@@ -13,28 +11,20 @@ from client.pictures import PictureError, for_graph, head_fault
 from tests.images.drawing import FORMATS, assert_close, bmp, by_pillow, encode, exif, noise, photo, squash
 
 
-def saved(image, name, **options):
-    if name != "HEIF":
-        return encode(image, name, **options)
-    file = io.BytesIO()
-    pillow_heif.from_pillow(image).save(file, chroma=444, **options)
-    return file.getvalue()
-
-
 @pytest.mark.parametrize("name", ["TIFF", "AVIF", "HEIF", "JPEG2000", "PPM"])
 @pytest.mark.parametrize("mode", ["RGB", "L", "RGBA"])
-def test_a_converted_picture_is_the_one_that_was_saved(decode, name, mode):
+def test_a_converted_picture_is_the_one_that_was_encode(decode, name, mode):
     image = photo(64, 48).convert(mode)
     if mode == "RGBA" and name != "PPM":
         image.putalpha(photo(64, 48).getchannel("G"))
-    shown = decode(for_graph(saved(image, name, quality=100)))
+    shown = decode(for_graph(encode(image, name, quality=100)))
     assert_close(shown, squash(image), tolerance=8 if name in ("AVIF", "HEIF") else 2)
 
 
 @pytest.mark.parametrize("name", ["TIFF", "AVIF", "HEIF"])
 def test_a_converted_picture_is_turned_upright_once(decode, name):
     for orientation in range(1, 9):
-        shown = decode(for_graph(saved(photo(64, 48), name, quality=100, exif=exif(orientation))))
+        shown = decode(for_graph(encode(photo(64, 48), name, quality=100, exif=exif(orientation))))
         assert_close(shown, by_pillow(encode(photo(64, 48), "PNG", exif=exif(orientation))), tolerance=8)
 
 
@@ -76,7 +66,7 @@ def test_a_jpeg_may_lack_its_end_marker_but_no_pixel(decode, progressive):
 
 @pytest.mark.parametrize("name", ["TIFF", "AVIF", "HEIF", "JPEG2000", "PPM"])
 def test_damage_gives_a_picture_or_a_reason(name):
-    contents, chance = saved(noise(64, 48), name), random.Random(0)
+    contents, chance = encode(noise(64, 48), name), random.Random(0)
     with pytest.raises(PictureError, match="truncated or corrupt"):
         for_graph(contents[: len(contents) // 2])
     for _ in range(20):

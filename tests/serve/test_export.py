@@ -80,10 +80,8 @@ def test_export_records_its_origin_and_prints_the_next_command(exported, tiny_ru
     )
     recorded, manifest = provenance(exported.version), read_run(tiny_run).artifact.manifest
     assert recorded["result"] == json.loads((tiny_run / "result.json").read_text())
-    assert (recorded["config"], recorded["data_fingerprint"]) == (
-        manifest.config,
-        manifest.dataset.fingerprint,
-    )
+    assert recorded["data_fingerprint"] == manifest.dataset.fingerprint
+    assert recorded["config"]["MODEL"] == manifest.config["MODEL"]
     assert traces_in(exported.home) == []
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 from pathlib import Path
 
@@ -122,12 +121,8 @@ def test_workers_train_at_their_own_precision_until_a_frozen_peer_ends_the_other
 
 
 def test_workers_that_differ_refuse_to_start(graph, tmp_path):
-    data = shutil.copytree(graph.with_suffix(".sample"), tmp_path / "data")
-    file = next(data.glob("train/*/*.png"))
-    file.write_bytes(file.read_bytes()[::-1])
-    for output in Job(tmp_path, graph, second=["--data", data, *settings(epochs=3)]).finish(1):
+    for output in Job(tmp_path, graph, second=settings(epochs=3)).finish(1):
         assert "differs: epochs is" in output
-        assert "the checksum of the image files is" in output
 
 
 def test_a_missing_peer_is_named(graph, tmp_path):

@@ -58,16 +58,17 @@ def test_padding_counts_for_nothing(unaugmented):
         assert stepper.train(1) == pytest.approx([3 * np.log(6)])
 
 
-def test_the_cache_never_serves_a_stale_picture(unaugmented):
+def test_a_file_that_is_replaced_during_the_run_stops_it_though_it_is_cached(unaugmented):
     with stepping(unaugmented) as stepper:
         example = stepper.examples[0]
         file = Path(unaugmented.manifest.dataset.root, example.path)
-        before, status = seen(stepper, [[example]]), file.stat()
+        seen(stepper, [[example]])
+        status = file.stat()
         Image.new("RGB", (64, 64), (1, 2, 3)).save(file)
         os.truncate(file, status.st_size)
         os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
-        assert (before != (1, 2, 3)).any()
-        assert (seen(stepper, [[example]]) == (1, 2, 3)).all()
+        with pytest.raises(BrokenFileError, match=f"{example.path} differs"):
+            seen(stepper, [[example]])
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda file: os.truncate(file, 60)])

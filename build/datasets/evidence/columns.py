@@ -1,8 +1,10 @@
 """Decides what each column of a table holds, from its heading or else from its cells."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from build.datasets.evidence import headers
 from build.datasets.evidence.tables import Row, Table
@@ -17,8 +19,7 @@ from build.datasets.evidence.words import (
 from train.contract.commands import UserError
 from train.contract.manifest import Split
 
-FLAGS = {"1": True, "1.0": True, "1,0": True, "true": True, "yes": True}
-FLAGS |= {"0": False, "0.0": False, "0,0": False, "false": False, "no": False, "": False}
+_FLAG = re.compile(r"(?P<set>1([.,]0*)?(e[+-]?0+)?|true|yes|y|x)|0([.,]0*)?(e[+-]?0+)?|false|no|n|")
 _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*(e-?\d+)?")
 
 
@@ -32,6 +33,13 @@ class Roles:
 
     def split_of(self, row: Row) -> Split | None:
         return None if self.split is None else self.splits.get(row.cell(self.split))
+
+
+@lru_cache(maxsize=64)
+def flag(cell: str) -> bool | None:
+    """None if `cell` says neither yes nor no."""
+    match = _FLAG.fullmatch(unicodedata.normalize("NFKC", cell).lower())
+    return bool(match["set"]) if match else None
 
 
 def assign_roles(table: Table, key: int | None) -> Roles:
@@ -49,11 +57,17 @@ def assign_roles(table: Table, key: int | None) -> Roles:
         # The label stands first or last.
         is_first = not all(row.cell(others[0]).replace(".", "").isdecimal() for row in table.sample)
         box, others = (others[1:], others[:1]) if is_first else (others[:4], others[4:])
-    flags = [c for c in others if names[c] and all(row.cell(c).lower() in FLAGS for row in table.sample)]
+    flags = [c for c in others if names[c] and _holds_flags(table, c)]
     labels = [column for column in others if _may_be_label(table, column)]
     is_one_hot = len(flags) > 1 and not any(headers.LABEL.fullmatch(names[column]) for column in labels)
     one_hot = flags if is_one_hot else []
     return Roles(split, splits, box, one_hot, [column for column in labels if column not in one_hot])
+
+
+def _holds_flags(table: Table, column: int) -> bool:
+    """A slip or two must be reported, and not cost the data set a class."""
+    cells = [cell for row in table.sample if (cell := row.cell(column))]
+    return sum(flag(cell) is None for cell in cells) <= min(2, len(cells) // 4)
 
 
 def _may_be_label(table: Table, column: int) -> bool:
@@ -71,7 +85,7 @@ def _splits_in(table: Table, column: int) -> dict[str, Split]:
     """What each value of `column` means, if it is a column of splits."""
     heading = table.heading(column)
     is_named = headers.SPLIT.fullmatch(headers.plain(heading)) is not None
-    if all(row.cell(column).lower() in FLAGS for row in table.sample):
+    if all(flag(row.cell(column)) is not None for row in table.sample):
         return _flagged_splits(table, column)
     if not is_named and not names_only_a_split(table.sample[0].cell(column)):
         return {}
@@ -100,12 +114,11 @@ def _flagged_splits(table: Table, column: int) -> dict[str, Split]:
     marked, rest = named[0], named[1] if named[1:] else "test" if named[0] == "train" else "train"
     values = table.values(column)
     splits: dict[str, Split] = {
-        v: marked if FLAGS[v.lower()] else rest for v in set(values) if v.lower() in FLAGS
+        value: marked if flag(value) else rest for value in set(values) if flag(value) is not None
     }
     if split_named_in(table.name) is None and 3 * sum(splits.get(v) == "train" for v in values) < len(values):
         raise UserError(
             f"{table.file}: {table.heading(column) or 'its last column'} would leave few pictures for "
-            "training. "
-            "If it gives the splits, write them as train, val and test; if not, rename it"
+            "training. If it gives the splits, write them as train, val and test; if not, rename it"
         )
     return splits

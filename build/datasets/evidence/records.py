@@ -16,7 +16,9 @@ def tables_of(value: Any, file: str, part: str = "", depth: int = 0) -> Iterator
         return Table(file, part, lambda: built, Row(place, list(map(str, header))) if header else None)
 
     if isinstance(value, list) and value:
-        if all(isinstance(item, dict) for item in value):
+        if len(value) == 1 and isinstance(value[0], list) and not _is_flat(value[0]) and depth < _MAX_DEPTH:
+            yield from tables_of(value[0], file, part, depth + 1)
+        elif all(isinstance(item, dict) for item in value):
             keys = list(dict.fromkeys(key for item in value for key in item))
             yield table([[item.get(key) for key in keys] for item in value], keys)
         else:

@@ -1,5 +1,6 @@
 """A side file as rows of text, whatever its format."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +8,10 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from build.datasets.evidence.headers import is_header_word
-from build.datasets.evidence.words import folded
 
 SAMPLED_ROWS = 100
 MAX_TITLE_ROWS = 10
+_TOTAL = re.compile(r"(grand )?(totals?|sum)\W*", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +92,7 @@ def table_below_titles(
 
     def data() -> Iterable[Row]:
         for index, row in enumerate(read()):
-            is_total = folded(row.filled[0]) in ("total", "sum") and not any(map(names_picture, row.cells))
+            is_total = _TOTAL.fullmatch(row.filled[0]) and not any(map(names_picture, row.cells))
             if not (is_total or (header and row.cells == header.cells) or (index < start and row in titles)):
                 yield row
 

@@ -48,7 +48,9 @@ class ByEvidence(Layout):
         tables = self._table_readings(evidence, shown)
         best = self._choose(folders, names, tables, present)
         is_one_folder = best is folders and len(folders.classes) < 2 and not self.labels
-        has_side_files = bool(evidence.joined or evidence.unreadable or evidence.dismissed)
+        has_side_files = bool(
+            evidence.joined or evidence.unjoined or evidence.unreadable or evidence.dismissed
+        )
         if not best or not (best.entries or best.faults) or (is_one_folder and has_side_files):
             raise self._nothing_found(evidence, folders)
         self._refuse_lost_files(evidence, best)
@@ -108,7 +110,7 @@ class ByEvidence(Layout):
         root = evidence.survey.root
         if evidence.unreadable:
             return next(iter(evidence.unreadable.values()))
-        if folders.faults and not (evidence.joined or evidence.dismissed):
+        if folders.faults and len(folders.classes) != 1:
             return UserError(folders.faults[0])
         if evidence.joined:
             table = evidence.joined[0].table

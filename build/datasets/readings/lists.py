@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 from build.datasets.evidence import headers
-from build.datasets.evidence.columns import FLAGS
+from build.datasets.evidence.columns import flag
 from build.datasets.evidence.joins import Joined
 from build.datasets.evidence.tables import Row
 from build.datasets.evidence.words import family, names_labels, names_remarks, split_named_in
@@ -127,9 +127,7 @@ def _reading(joined: Joined, columns: list[int], trust: Trust) -> Reading:
     def label_of(row: Row) -> str:
         if len(columns) == 1:
             return row.cell(columns[0])
-        return SEPARATOR.join(
-            table.heading(each) for each in columns if FLAGS.get(row.cell(each).lower(), True)
-        )
+        return SEPARATOR.join(table.heading(each) for each in columns if flag(row.cell(each)))
 
     labels = list(map(label_of, table.rows))
     is_test = [(roles.split_of(row) or split_named_in(table.name)) == "test" for row in table.rows]
@@ -138,6 +136,10 @@ def _reading(joined: Joined, columns: list[int], trust: Trust) -> Reading:
     for row, path, label, tested in zip(table.rows, joined.paths, labels, is_test, strict=True):
         if tested and not has_test_labels:
             reading.left_out[path] = f"{table.file} gives the test images no labels, or all the same"
+        elif len(columns) > 1 and (odd := [each for each in columns if flag(row.cell(each)) is None]):
+            reading.faults.append(
+                f"{row.origin}: {table.heading(odd[0])} is {row.cell(odd[0])!r}, not 0 or 1"
+            )
         elif path and not label and len(columns) > 1:
             reading.left_out[path] = f"{table.file} marks no class for it"
         elif fault := _fault(row, path, label, width):
@@ -160,7 +162,7 @@ def _are_labels(cells: list[str]) -> bool:
 
 def _fault(row: Row, path: str, label: str, width: int) -> str | None:
     if "\n" in path + label:
-        return "a quotation mark is left open"
+        return "a quotation mark is left open, or a name holds a line break"
     if not path or not label:
         return f"expected a file name and a label, found {' '.join(row.filled)[:200]!r}"
     if any(row.cells[width:]):
