@@ -19,6 +19,7 @@ from huggingface_hub.constants import HF_HOME
 
 from build.datasets import Auto, find_examples
 from tests.benchmarks.measuring import peak_mebibytes, print_table
+from tests.benchmarks.scale import write_crops
 from tests.commands import ROOT, TINY_NET, run, settings, start
 from tests.train.runs import read_until
 from train.contract.artifact import Artifact
@@ -133,14 +134,10 @@ def scale(options, folder):
     )
     trunk = settings(plugins=f"[{TINY_NET.with_suffix('.py')}]", MODEL__trunk="frozen", PIPELINE__size=32)
     trunk += ["--pretrained", folder / "tiny.npz", *settings(DATASET__test_fraction=0.02)]
-    sources = [photo.read_bytes() for photo in sorted((options.data / "cars/images/train").iterdir())]
 
     def measured(count, classes):
         home = folder / f"scale-{count}-{classes}"
-        for number, contents in zip(range(count), itertools.cycle(sources)):
-            file = home / f"photos/{number % classes}/{number}.jpg"
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(contents + number.to_bytes(4))
+        write_crops(options.data, home / "photos", count, classes)
         _, seconds, peak = fitted(home, "tinynet", "--data", home / "photos", *trunk)
         return [f"{count:,}", f"{classes:,}", f"{seconds:.0f}", f"{peak:,.0f}"]
 

@@ -1,7 +1,10 @@
-"""Time and memory against the number of images: Cars' photos, repeated with a few bytes added."""
+"""Time and memory against the number of images: random crops of Cars' photos."""
 
 import itertools
+import random
 import time
+
+from PIL import Image
 
 from tests.benchmarks.measuring import peak_mebibytes, print_table, step_times, training
 from tests.commands import TINY_NET, settings, start
@@ -9,15 +12,21 @@ from tests.commands import TINY_NET, settings, start
 STEPS = 300  # enough to fill the picture cache
 
 
-def measure(options, folder):
-    photos = [photo.read_bytes() for photo in sorted((options.data / "cars/images/train").iterdir())[:2000]]
-    rows, written = [], 0
-    for count in (8_000, 80_000):
-        for number, contents in zip(range(written, count), itertools.cycle(photos)):
-            file = folder / f"many/{number % 200}/{number}.jpg"
+def write_crops(data, folder, count, classes):
+    """No two are near copies. Those that are there already stay."""
+    for number, source in zip(range(count), itertools.cycle(sorted((data / "cars/images/train").iterdir()))):
+        file, chance = folder / f"{number % classes}/{number}.jpg", random.Random(number)
+        if not file.exists():
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(contents + number.to_bytes(4))
-        written, graph = count, folder / f"{count}.meta"
+            box = [*(chance.randrange(48) for _ in "xy"), *(224 - chance.randrange(48) for _ in "xy")]
+            Image.open(source).resize((224, 224), Image.NEAREST, box).save(file)
+
+
+def measure(options, folder):
+    rows = []
+    for count in (8_000, 80_000):
+        write_crops(options.data, folder / "many", count, 200)
+        graph = folder / f"{count}.meta"
         # A tiny network, so that what grows with the data stands out.
         network = ["-c", TINY_NET, *settings(MODEL__backbone__width=4, DATASET__test_fraction=0.01)]
         began = time.monotonic()

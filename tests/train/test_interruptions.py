@@ -81,8 +81,10 @@ def test_a_broken_file_ends_the_run_with_its_path_and_a_checkpoint(tiny_run, tmp
     dataset = compiled(tmp_path / "graph.meta", "-c", TINY_NET).manifest.dataset
     victim = tmp_path / "graph.sample" / dataset.splits["train"][0].path
     contents = victim.read_bytes()
+    process = start("train.run", *settings(log_interval=1), cwd=tmp_path)
+    read_until(process, "step 1/")
     victim.write_bytes(contents[:100])
-    assert f"error: {victim} is no longer readable" in run("train.run", cwd=tmp_path, status=1)
+    assert f"error: {victim} differs from the file" in finish(process, 1)
     assert variables_in(tmp_path / "runs/tinynet")["global_step"] > 0
     victim.write_bytes(contents)
     run("train.run", cwd=tmp_path)
