@@ -60,9 +60,9 @@ def _tower_alone(compiled: Compiled, shape: Any) -> tuple[Any, dict[str, Any], s
     graph_def = tf.graph_util.extract_sub_graph(
         serialize(graph, speedups.substitutes), [result.op.name, labels.op.name, _DONE]
     )
+    training.use_substitutes(graph_def, training.BFLOAT16_XLA_SUBSTITUTE, lambda _: True)
     used = set()
     for node in graph_def.node:
-        training.use_substitute(node, training.BFLOAT16_XLA_SUBSTITUTE)
         if node.op == "VarHandleOp":
             used.add(node.name)
             resource = tf.AttrValue(type=tf.resource.as_datatype_enum)

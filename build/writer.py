@@ -1,7 +1,6 @@
 """Writes a compiled graph, its manifest and its initial checkpoint."""
 
 import hashlib
-import tempfile
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -15,6 +14,7 @@ from train.contract import training
 from train.contract.artifact import MANIFEST_COLLECTION, checkpoint_digest
 from train.contract.commands import UserError
 from train.contract.manifest import FORMAT_VERSION, Manifest, PixelScaling
+from train.contract.scratch import scratch_folder
 from train.contract.settings import RUN_SETTINGS
 
 # A run can go on under a graph that differs in these: they change how it runs, not what it computes.
@@ -30,9 +30,8 @@ _OUTSIDE_IDENTITY = _RUN_TIME | {
 
 def write_artifact(compiled: Compiled, path: Path, arguments: Sequence[str]) -> None:
     """Write the initial checkpoint and then the graph, each by rename."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".build-") as scratch:
-        draft = Path(scratch) / path.name
+    with scratch_folder(path.parent, ".build-") as scratch:
+        draft = scratch / path.name
         _write_initial_checkpoint(compiled, draft.with_suffix(""))
         checksum = checkpoint_digest(draft.with_suffix(""))
         manifest = Manifest(
@@ -52,7 +51,7 @@ def write_artifact(compiled: Compiled, path: Path, arguments: Sequence[str]) -> 
         collection = compiled.meta_graph.collection_def[MANIFEST_COLLECTION]
         collection.bytes_list.value[:] = [msgspec.json.encode(manifest)]
         draft.write_bytes(compiled.meta_graph.SerializeToString(deterministic=True))
-        for file in sorted(Path(scratch).iterdir(), key=lambda file: file == draft):
+        for file in sorted(scratch.iterdir(), key=lambda file: file == draft):
             file.replace(path.parent / file.name)
 
 

@@ -2,10 +2,13 @@
 
 import importlib
 import io
+import math
 import re
 import struct
 import warnings
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from PIL import Image, ImageOps
@@ -31,7 +34,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.(TiffImagePlugin|Image)$")  # th
 
 def converted(contents: bytes, kind: str) -> bytes:
     """The first picture in `contents`, upright, as a PNG or JPEG file. Alpha and 16 bits are kept."""
-    try:
+    with _reading(kind):
         picture = _opened(contents, kind)
         if picture.mode.startswith(("I", "F")) or _is_deep_colour(picture):
             return _deep_png(_deep_samples(contents, kind))
@@ -44,6 +47,18 @@ def converted(contents: bytes, kind: str) -> bytes:
         else:
             plain.save(file, "PNG", compress_level=1)
         return file.getvalue()
+
+
+def pixel_count(contents: bytes, kind: str) -> int:
+    """By the header."""
+    with _reading(kind):
+        return math.prod(_opened(contents, kind).size)
+
+
+@contextmanager
+def _reading(kind: str) -> Iterator[None]:
+    try:
+        yield
     except PictureError:
         raise
     except Image.DecompressionBombError:

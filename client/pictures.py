@@ -100,12 +100,17 @@ def for_graph(contents: bytes) -> bytes:
         from client.conversion import converted  # Pillow is slow to import
 
         return converted(contents, kind)
-    if kind == "JPEG" and not contents.endswith(_JPEG_END) and _JPEG_END not in (scans := _scans(contents)):
+    if may_lack_end(contents):
         from client.conversion import holds_every_pixel
 
-        if scans and holds_every_pixel(contents, scans):
+        if (scans := _scans(contents)) and _JPEG_END not in scans and holds_every_pixel(contents, scans):
             return contents + _JPEG_END
     return contents
+
+
+def may_lack_end(contents: bytes) -> bool:
+    """Whether it is a JPEG that does not close with its end marker. Phones put other data after that."""
+    return format_of(contents) == "JPEG" and not contents.endswith(_JPEG_END)
 
 
 def _scans(jpeg: bytes) -> bytes:

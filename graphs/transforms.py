@@ -23,7 +23,7 @@ class Batch:
 
     @property
     def images(self) -> Tensor:
-        """The pixels as float32."""
+        """The pixels as float32. Many ops have no GPU kernel for uint8."""
         return tf.cast(self.pixels, tf.float32)
 
     @property
@@ -76,7 +76,7 @@ class RandomCrop:
         boxes = tf.concat([corner, tf.minimum(corner + extent, 1 - 1e-5)], 1)
         size = round(batch.size * self.scale)
         rows = tf.range(batch.pixels.shape[0])
-        return batch.showing(tf.image.crop_and_resize(batch.pixels, boxes, rows, [size, size]))
+        return batch.showing(tf.image.crop_and_resize(batch.images, boxes, rows, [size, size]))
 
 
 @TRANSFORMS.register
@@ -89,8 +89,8 @@ class RandomFlip:
     def __call__(self, batch: Batch) -> Batch:
         flipped = batch.random.chance(self.probability)
         # TensorFlow has a quick kernel for this shape alone.
-        mirrored = tf.reverse(tf.reshape(batch.pixels, [-1, batch.size, 3]), [1])
-        return batch.showing(tf.where(flipped, tf.reshape(mirrored, batch.pixels.shape), batch.pixels))
+        mirrored = tf.reverse(tf.reshape(images := batch.images, [-1, batch.size, 3]), [1])
+        return batch.showing(tf.where(flipped, tf.reshape(mirrored, images.shape), images))
 
 
 @TRANSFORMS.register

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from train.contract.inference import LOGITS_TENSOR
 
+NUMBERS_FOLDER = ".numbers"  # beside the versions: an empty file for each number that has been given
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 PROVENANCE_FILE = "assets.extra/towerline.json"
 NETWORK_FILE = "assets.extra/openvino/network.xml"

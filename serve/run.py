@@ -3,11 +3,15 @@
 import gc
 import logging
 import os
+import sys
 from pathlib import Path
 
 from serve.layout import version_folders
 from serve.server.flags import WITHOUT_EFFECT, parse_flags
+from train.contract.allocator import return_freed_memory
 from train.contract.commands import UserError, load_tensorflow, run_command
+
+_SWITCH_SECONDS = 0.001  # the event loop waits this long for a busy thread, after each system call
 
 
 def main() -> None:
@@ -15,7 +19,7 @@ def main() -> None:
     if not flags.model_config_file:
         _check_base_path(flags.model_base_path)
     for name, path in vars(flags).items():
-        if name.endswith("_file") and path and not path.is_file():
+        if isinstance(path, Path) and name.endswith("_file") and not path.is_file():
             raise UserError(f"--{name}: {path} is not a file")
 
     log = logging.getLogger("serve")
@@ -29,6 +33,8 @@ def main() -> None:
     os.environ.setdefault(
         "TF_OVERRIDE_GLOBAL_THREADPOOL", "1"
     )  # each session gets the threads that it asks for
+    return_freed_memory()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     load_tensorflow()
     import asyncio
 

@@ -1,6 +1,7 @@
 """Joins the workers that TF_CONFIG lists, on TensorFlow's own distributed runtime, and watches them."""
 
 import contextlib
+import itertools
 import json
 import os
 import sys
@@ -11,6 +12,7 @@ from typing import Any
 
 from train.contract.commands import UserError
 from train.contract.settings import RunSettings
+from train.firewall import WAY_OUT, Firewall
 from train.identity import describe_difference
 from train.membership import Membership
 from train.program import session_options
@@ -24,25 +26,14 @@ class Cluster:
     """A worker that is alone starts no server, and opens no port."""
 
     def __init__(self, membership: Membership, settings: RunSettings) -> None:
-        import tensorflow.compat.v1 as tf
-
         self._membership = membership
         self._settings = settings
+        self._ballots = itertools.count()
         self._leaving = threading.Event()
         self.index = membership.index
         self.is_chief = membership.index == 0
         self.task = _task(self.index) if membership.peers else ""
-        self.server = None
-        if membership.peers:
-            spec = tf.train.ClusterSpec({"worker": membership.addresses})
-            try:
-                self.server = tf.distribute.Server(
-                    spec, "worker", self.index, config=session_options(self.task)
-                )
-            except tf.errors.OpError:
-                raise UserError(
-                    f"cannot listen at {membership.addresses[self.index]}; is it in use?"
-                ) from None
+        self.server = _started_server(membership, settings.closed_network) if membership.peers else None
 
     def join(self, identity: dict[str, str]) -> None:
         """Wait for the others, refuse any whose `identity` differs, and from then on watch them."""
@@ -66,12 +57,18 @@ class Cluster:
         while missing := [peer for peer in self._membership.peers if peer not in notes]:
             if time.monotonic() > deadline and not patient:
                 waited = f"{self._settings.join_seconds:g} s (join_seconds)"
-                raise UserError(f"no answer from {self._names(missing)} within {waited}")
+                hint = f". A worker is heard only from the address that TF_CONFIG lists; {WAY_OUT}"
+                hint = "" if self._settings.closed_network else hint
+                raise UserError(f"no answer from {self._names(missing)} within {waited}{hint}")
             time.sleep(_POLL_SECONDS)
             for peer in set(missing) - set(self.silent_peers(missing)):
                 if (note := self._note(peer, topic)) is not None:
                     notes[peer] = json.loads(note)
         return [notes[index] for index in sorted(notes)]
+
+    def any_votes(self, vote: bool) -> bool:
+        """All workers call this together."""
+        return any(self.share(f"vote {next(self._ballots)}", vote, patient=True))
 
     def leave(self) -> None:
         """Call after the last reduction. The others may still be receiving it."""
@@ -117,6 +114,25 @@ class Cluster:
 
     def _names(self, peers: list[int]) -> str:
         return ", ".join(f"worker {peer} at {self._membership.addresses[peer]}" for peer in peers)
+
+
+def _started_server(membership: Membership, closed_network: bool) -> Any:
+    import tensorflow.compat.v1 as tf
+
+    address = membership.addresses[membership.index]
+    firewall = None if closed_network else Firewall(membership.addresses, int(address.rpartition(":")[2]))
+    spec, options = (
+        tf.train.ClusterSpec({"worker": membership.addresses}),
+        session_options(_task(membership.index)),
+    )
+    try:
+        server = tf.distribute.Server(spec, "worker", membership.index, config=options, start=False)
+    except tf.errors.OpError:
+        raise UserError(f"cannot listen at {address}; is it in use?") from None
+    if firewall:
+        firewall.raise_around_server()
+    server.start()
+    return server
 
 
 def _task(index: int) -> str:

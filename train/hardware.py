@@ -55,8 +55,8 @@ def keep_ops_on_one_thread(hardware: Hardware, towers: int) -> None:
 
     Call before the first session, which sizes the thread pool for the whole process.
     """
-    if hardware.has_gpu or towers >= cpu.core_count():
-        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+    threads = 1 if hardware.has_gpu or towers >= cpu.core_count() else cpu.core_count()
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(threads))
 
 
 def avoid_faulty_xla_fusions() -> None:
@@ -92,18 +92,25 @@ def specialize(stored: Any, hardware: Hardware, task: str = "") -> Any:
     meta_graph.CopyFrom(stored)
     scopes = meta_graph.collection_def[training.CLUSTERS_COLLECTION].bytes_list.value
     clusters = tuple(scope.decode() for scope in scopes) if hardware.xla else ()
-    for node in meta_graph.graph_def.node:
+    graph_def = meta_graph.graph_def
+    for node in graph_def.node:
         kind, _, index = node.device.removeprefix("/device:").partition(":")
         node.device = task + (hardware.device(int(index)) if kind == "GPU" else "/cpu:0")
         if hardware.bfloat16 and training.NARROW_ATTRIBUTE in node.attr:
             training.retype(node, tf.bfloat16)
-        if node.name.startswith(clusters):
-            if hardware.bfloat16:
-                training.use_substitute(node, training.BFLOAT16_XLA_SUBSTITUTE)
-            node.attr["_XlaCompile"].b = True
-            node.attr["_XlaScope"].s = next(filter(node.name.startswith, clusters)).encode()
-        elif "cpu" in node.device and not hardware.bfloat16:
-            training.use_substitute(node, training.FLOAT32_CPU_SUBSTITUTE)
         if node.op == "CollectiveReduceV2" and "gpu" in node.device:
             node.attr["communication_hint"].s = b"nccl"
+
+    def is_compiled(node: Any) -> bool:
+        return node.name.startswith(clusters)
+
+    if hardware.bfloat16:
+        training.use_substitutes(graph_def, training.BFLOAT16_XLA_SUBSTITUTE, is_compiled)
+    elif not hardware.has_gpu:
+        training.use_substitutes(
+            graph_def, training.FLOAT32_CPU_SUBSTITUTE, lambda node: not is_compiled(node)
+        )
+    for node in filter(is_compiled, graph_def.node):
+        node.attr["_XlaCompile"].b = True
+        node.attr["_XlaScope"].s = next(filter(node.name.startswith, clusters)).encode()
     return meta_graph

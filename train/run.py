@@ -6,7 +6,7 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 
-from train.allocator import reuse_freed_memory
+from train.contract.allocator import reuse_freed_memory
 from train.contract.artifact import Artifact
 from train.contract.commands import UserError, load_tensorflow, run_command
 from train.contract.decoder_output import captured_decoder_output

@@ -18,6 +18,8 @@ from train.predictions import Predictions
 from train.program import Program
 from train.progress import bar
 
+_BATCHES_BETWEEN_VOTES = 32  # in an evaluation; workers take a fraction of a second to vote
+
 
 class Stopped(BaseException):
     """A signal ended the run, and all that it had learnt is saved."""
@@ -74,8 +76,11 @@ class Worker:
         logits = [np.empty((0, len(dataset.classes)), np.float32)]
         with bar(f"evaluating {split}", len(examples)) as progress:
             # Test images are read once, so they would only fill the cache.
-            for batch in self.feeder.stream(batched(examples, self.config.batch_size), cache=split != "test"):
-                if self.stop.number:
+            batches = self.feeder.stream(batched(examples, self.config.batch_size), cache=split != "test")
+            for index, batch in enumerate(batches):
+                is_due = not self.cluster.server or index % _BATCHES_BETWEEN_VOTES == 0
+                if is_due and self.cluster.any_votes(bool(self.stop.number)):
+                    self.cluster.leave()
                     raise Stopped(self.stop.number)
                 logits.append(self.program.run(training.EVALUATE, "logits")[0][: len(batch)])
                 progress.update(len(batch))

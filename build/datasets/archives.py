@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import tarfile
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -16,6 +15,7 @@ from build.datasets.evidence.files import UNPACKED_SUFFIX, files_under
 from build.datasets.listing import printable
 from client.pictures import HEAD_BYTES, has_picture_suffix
 from train.contract.commands import UserError
+from train.contract.scratch import scratch_folder
 
 _SUFFIX = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
 # Photos hardly shrink, so an archive that grows further than this is not what it seems.
@@ -50,9 +50,8 @@ def unpacked(archive: Path, parent: Path, encoding: str | None, heads_only: bool
         digest = "" if heads_only else hashlib.file_digest(file, "sha256").hexdigest()[:12]
     folder = parent / f"{_SUFFIX.sub('', archive.name)[:100]}-{digest}{UNPACKED_SUFFIX}"
     if not folder.is_dir():
-        parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".build-", dir=parent) as scratch:
-            draft = Path(scratch, "files")
+        with scratch_folder(parent, ".build-") as scratch:
+            draft = scratch / "files"
             draft.mkdir()
             try:
                 _unpack(archive, draft, encoding, heads_only)

@@ -1,7 +1,7 @@
 """Assembles a version out of a server's sight, and publishes it by one rename."""
 
 import os
-import tempfile
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,10 +13,11 @@ from serve.exporting.deployment import write_deployment
 from serve.exporting.saved_model import write_saved_model, write_warmup
 from serve.exporting.trial import NotAccelerated
 from serve.exporting.verification import verify
-from serve.layout import PROVENANCE_FILE, Acceleration, Provenance, version_folders
+from serve.layout import NUMBERS_FOLDER, PROVENANCE_FILE, Acceleration, Provenance, version_folders
 from train.contract.commands import UserError
 from train.contract.inference import open_inference
 from train.contract.runs import StoredRun
+from train.contract.scratch import scratch_folder
 
 
 def export(
@@ -30,9 +31,8 @@ def export(
         reason = str(error).partition("\n")[0]
         raise UserError(f"{run.checkpoint} cannot be loaded into {run.artifact.path}: {reason}") from None
     signatures = dict(run.artifact.inference_graph.signature_def)
-    base_path.mkdir(parents=True, exist_ok=True)
-    with session, tempfile.TemporaryDirectory(prefix=".draft-", dir=base_path) as scratch:
-        draft = Path(scratch, "version")  # the temporary folder itself is private to its owner
+    with session, scratch_folder(base_path, ".draft-") as scratch:
+        draft = scratch / "version"
         try:
             write_saved_model(session, signatures, draft)
             write_warmup(signatures, base_path.name, draft)
@@ -57,13 +57,17 @@ def publish(draft: Path, base_path: Path) -> Path:
         if path.is_file():
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
+    return draft.rename(base_path / str(_new_number(base_path)))
+
+
+def _new_number(base_path: Path) -> int:
+    """Never that of a version which was rolled back, since logs and caches still mean that model by it."""
+    (given := base_path / NUMBERS_FOLDER).mkdir(exist_ok=True)
     while True:
-        version = base_path / str(max(version_folders(base_path), default=0) + 1)
-        try:
-            return draft.rename(version)
-        except OSError:
-            if not version.exists():  # otherwise another export has just taken the number
-                raise
+        number = max([0, *version_folders(base_path), *version_folders(given)]) + 1
+        with suppress(FileExistsError):  # another export has just taken it
+            (given / str(number)).touch(exist_ok=False)
+            return number
 
 
 def _provenance(run: StoredRun, temperature: float, acceleration: Acceleration | None) -> Provenance:

@@ -99,15 +99,12 @@ def sample_input(signature: str, rows: int) -> Array:
     if signature == inference.PIXELS:
         return pictures
     files = [_jpeg(Image.fromarray(picture)) for picture in pictures]
-    return np.array([_example(file) for file in files] if signature == inference.EXAMPLES else files, object)
+    return np.array(
+        list(map(inference.example_of, files)) if signature == inference.EXAMPLES else files, object
+    )
 
 
 def _jpeg(picture: Image.Image) -> bytes:
     file = io.BytesIO()
     picture.save(file, "JPEG")
     return file.getvalue()
-
-
-def _example(file: bytes) -> bytes:
-    features = {"feature": {inference.IMAGE_FEATURE: {"bytes_list": {"value": [file]}}}}
-    return tf.train.Example(features=features).SerializeToString()

@@ -1,6 +1,5 @@
 """Reads TensorFlow Serving's configuration files, which are protocol buffers in text form."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format, wrappers_pb2
 
 from train.contract.commands import UserError
+from train.contract.cpu import core_count
 
 METRICS_PATH = "/monitoring/prometheus/metrics"
 
@@ -44,7 +44,7 @@ class Batching:
     max_execution_batch_size: int = 1000  # the rows of one run
     batch_timeout_micros: int = 0
     max_enqueued_batches: int = 10
-    num_batch_threads: int = os.cpu_count() or 1
+    num_batch_threads: int = core_count()
     allowed_batch_sizes: tuple[int, ...] = ()
 
 
@@ -64,9 +64,12 @@ def read_batching(path: Path) -> Batching:
     for name, value in given.items():
         if value < (lowest := 0 if name == "batch_timeout_micros" else 1):
             raise UserError(f"{path}: {name} is {value}, but must be at least {lowest}")
-    sizes, largest = tuple(message.allowed_batch_sizes), given["max_execution_batch_size"]
-    if sizes and (list(sizes) != sorted(set(sizes)) or sizes[-1] != largest):
-        raise UserError(f"{path}: allowed_batch_sizes must increase, and end at the batch size, {largest}")
+    sizes, largest = tuple(message.allowed_batch_sizes), given.get("max_batch_size", Batching.max_batch_size)
+    # TensorFlow Serving asks for the first end; the second serves as well.
+    if sizes and (
+        list(sizes) != sorted(set(sizes)) or sizes[-1] not in (largest, given["max_execution_batch_size"])
+    ):
+        raise UserError(f"{path}: allowed_batch_sizes must increase, and end at max_batch_size, {largest}")
     return Batching(**given, allowed_batch_sizes=sizes)
 
 

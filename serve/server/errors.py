@@ -2,6 +2,7 @@
 
 import logging
 import re
+import traceback
 
 import tensorflow.compat.v1 as tf
 from grpc import StatusCode
@@ -30,6 +31,15 @@ class UnknownModelError(ServingError):
 
 def invalid(message: str) -> ServingError:
     return ServingError(StatusCode.INVALID_ARGUMENT, message)
+
+
+def settled(error: Exception) -> ServingError:
+    """For where a failure ends. Its frames hold the request, often in a cycle that would outlive the call."""
+    cause: BaseException | None = error
+    while cause:
+        traceback.clear_frames(cause.__traceback__)
+        cause = cause.__context__
+    return as_serving_error(error)
 
 
 def as_serving_error(error: Exception) -> ServingError:

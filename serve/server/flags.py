@@ -17,7 +17,20 @@ WITHOUT_EFFECT = (
     "enable_grpc_healthcheck_service",
     "xla_cpu_compilation_enabled",
     "xla_gpu_compilation_enabled",
+    "enable_profiler",
+    "remove_unused_fields_from_bundle_metagraph",
+    "thread_pool_factory_config_file",
+    "skip_initialize_tpu",
+    "num_tflite_pools",
+    "num_tflite_interpreters_per_pool",
 )
+# Passed over, these would leave a server that is not the one asked for.
+_REFUSED = {
+    "use_alts_credentials": "use --ssl_config_file",
+    "platform_config_file": "use --tensorflow_session_config_file and --batching_parameters_file",
+    "prefer_tflite_model": "this server runs the SavedModel",
+}
+_MEBIBYTE = 2**20
 
 
 def boolean(text: str) -> bool:
@@ -31,7 +44,7 @@ def channel_arguments(text: str) -> dict[str, int | str]:
     return {key: int(value) if value.removeprefix("-").isdecimal() else value for key, value in pairs.items()}
 
 
-_COUNT, _PORT = between(0), between(0, 65535)
+_COUNT, _PORT, _BYTES = between(0), between(0, 65535), between(_MEBIBYTE, 2**62)
 
 # Section -> flag, type, default, help.
 _FLAGS: dict[str, list[tuple[str, Callable[[str], Any], Any, str]]] = {
@@ -45,8 +58,9 @@ _FLAGS: dict[str, list[tuple[str, Callable[[str], Any], Any, str]]] = {
         ("enable_reload_config_rpc", boolean, False, "let any client replace the list of models"),
         ("saved_model_tags", str, "serve", "the MetaGraph's tags, separated by commas"),
         ("max_num_load_retries", _COUNT, 5, "for a version whose files have not changed"),
-        ("load_retry_interval_micros", between(0, 2**63), 60_000_000, "the wait between those"),
+        ("load_retry_interval_micros", between(-(2**63), 2**63), 60_000_000, "the wait between those"),
         ("enable_model_warmup", boolean, True, "replay a version's warm-up records before it serves"),
+        ("num_request_iterations_for_warmup", int, 1, "how often to replay each record"),
         ("enable_signature_method_name_check", boolean, False, "refuse a signature of another method"),
     ],
     "network": [
@@ -62,7 +76,12 @@ _FLAGS: dict[str, list[tuple[str, Callable[[str], Any], Any, str]]] = {
         ("monitoring_config_file", Path, None, "a text MonitoringConfig; moves or disables the metrics"),
     ],
     "limits and batching": [
-        ("max_request_bytes", between(1), 128 * 2**20, "the largest request"),
+        ("max_request_bytes", between(1), 128 * _MEBIBYTE, "the largest request"),
+        ("max_request_values", between(1), 1_500_000, "numbers, strings and lists written one by one"),
+        ("max_held_request_bytes", _BYTES, None, "of all requests (default: 2.5 of the largest, or 320 MiB)"),
+        ("max_decoding_bytes", _BYTES, 512 * _MEBIBYTE, "the memory for decoding large pictures"),
+        ("max_connections", between(1), 480, "for gRPC, and as many for REST"),
+        ("transfer_timeout_in_ms", between(1), 30_000, "for a request to arrive, and for a reply to leave"),
         ("max_queued_requests", between(1), 1024, "how many may wait for one version"),
         ("enable_batching", boolean, False, "merge requests for any model, not only for towerline's"),
         ("batching_parameters_file", Path, None, "a text BatchingParameters"),
@@ -72,11 +91,21 @@ _FLAGS: dict[str, list[tuple[str, Callable[[str], Any], Any, str]]] = {
         ("enable_acceleration", boolean, True, "use an export's OpenVINO form; false is TensorFlow only"),
         ("tensorflow_intra_op_parallelism", _COUNT, 0, "threads within an op, OpenVINO's too; 0 is all"),
         ("tensorflow_inter_op_parallelism", _COUNT, 0, "ops at a time; 0 is automatic"),
+        ("tensorflow_session_parallelism", _COUNT, 0, "both of those"),
         ("per_process_gpu_memory_fraction", float, 0, "0 is automatic"),
         ("tensorflow_session_config_file", Path, None, "a text ConfigProto"),
         ("mixed_precision", str, None, "bfloat16 turns on TensorFlow's rewrite for the CPU"),
     ],
 }
+
+
+class _ShowVersions(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, _flags: object, value: Any, _: object = None) -> None:
+        from importlib.metadata import version
+
+        if value not in ("false", "0"):
+            print(f"towerline: {version('towerline')}\nTensorFlow Library: {version('tensorflow')}")
+            parser.exit()
 
 
 def parse_flags(arguments: Sequence[str] | None = None) -> argparse.Namespace:
@@ -94,10 +123,17 @@ def parse_flags(arguments: Sequence[str] | None = None) -> argparse.Namespace:
                 form = {"metavar": "true|false", "nargs": "?", "const": True}
             described = text if default is None else f"{text} (default: {str(default).lower()})"
             section.add_argument(f"--{name}", type=kind, default=default, help=described, **form)
-    for name in WITHOUT_EFFECT:
+    parser.add_argument("--version", action=_ShowVersions, nargs="?", help="show the versions, and stop")
+    for name in (*WITHOUT_EFFECT, *_REFUSED):
         parser.add_argument(f"--{name}", nargs="?", const="true", help=argparse.SUPPRESS)
 
     flags = parser.parse_args(arguments)
+    for name, advice in _REFUSED.items():
+        if getattr(flags, name) not in (None, "", "false", "0"):
+            parser.error(f"--{name} is not supported; {advice}")
+    flags.max_held_request_bytes = flags.max_held_request_bytes or max(
+        5 * flags.max_request_bytes // 2, 320 * _MEBIBYTE
+    )
     if not (flags.model_base_path or flags.model_config_file):
         parser.error("say what to serve, with --model_base_path=DIR or --model_config_file=FILE")
     if not (flags.port or flags.rest_api_port or flags.grpc_socket_path):

@@ -3,35 +3,25 @@
 import json
 from typing import Any
 
-import msgspec
 import numpy as np
 import pybase64
 import tensorflow.compat.v1 as tf
 from grpc import StatusCode
+from tensorflow_serving.apis.classification_pb2 import ClassificationRequest
 
+from serve.server.bounds.json_body import Body
 from serve.server.errors import ServingError, invalid
 from serve.server.messages import Translator
 from serve.server.servable import Task
-from serve.server.tensors import Array, Arrays
+from serve.server.tensors import VALUES_AT_ONCE, Array, Arrays
 
+_ENCODER = json.JSONEncoder(separators=(",", ":"))  # unlike msgspec, it writes NaN as the protocol does
 _HALVES = (tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum)
 _JSON_TYPES: dict[str, set[type]] = {"f": {int, float}, "i": {int}, "u": {int}, "b": {bool}, "O": {str, dict}}
 
 
-def parse_body(contents: bytes) -> dict[str, Any]:
-    try:
-        try:
-            body = msgspec.json.decode(contents)
-        except msgspec.DecodeError:
-            body = json.loads(contents)  # slower, but it knows the protocol's NaN and Infinity
-    except (ValueError, RecursionError) as error:
-        raise invalid(f"the body is not JSON: {error}") from None
-    if not isinstance(body, dict) or not isinstance(body.get("signature_name", ""), str):
-        raise invalid("the body must be a JSON object, and its signature_name a string")
-    return body
-
-
-def predict_task(body: dict[str, Any], translator: Translator) -> Task:
+def predict_task(parsed: Body, translator: Translator) -> Task:
+    body = parsed.fields
     name, signature = translator.signature(body.get("signature_name", ""), StatusCode.INVALID_ARGUMENT)
     if ("instances" in body) == ("inputs" in body):
         raise invalid("the body needs exactly one of 'instances' and 'inputs'")
@@ -41,41 +31,72 @@ def predict_task(body: dict[str, Any], translator: Translator) -> Task:
         named = _by_name(body["inputs"], signature)
         columns = {key: value for key, value in named.items() if key in signature.inputs}
     inputs = {
-        key: _array(key, value, signature.inputs[key].dtype)
+        key: _array(key, value, signature.inputs[key].dtype, parsed.blobs)
         for key, value in columns.items()
         if key in signature.inputs
     }
     return Task(name, translator.complete_inputs(name, inputs, columns), tuple(sorted(signature.outputs)))
 
 
-def predict_reply(outputs: Arrays, *, as_rows: bool) -> dict[str, Any]:
-    columns = {name: _nested_lists(name, array) for name, array in outputs.items()}
-    if as_rows:
-        leading = {array.shape[:1] for array in outputs.values()}
-        if len(leading) != 1 or () in leading:
-            raise invalid("the outputs do not share a first dimension; send 'inputs' in place of 'instances'")
-    if len(columns) == 1:
-        return {"predictions" if as_rows else "outputs": next(iter(columns.values()))}
-    if as_rows:
-        rows = zip(*columns.values(), strict=True)
-        return {"predictions": [dict(zip(columns, row, strict=True)) for row in rows]}
-    return {"outputs": columns}
+def predict_reply(outputs: Arrays, *, as_rows: bool) -> bytes:
+    if not as_rows:
+        return b'{"outputs":%s}' % _named(outputs)
+    leading = {array.shape[:1] for array in outputs.values()}
+    if len(leading) != 1 or () in leading:
+        raise invalid("the outputs do not share a first dimension; send 'inputs' in place of 'instances'")
+    if len(outputs) == 1:
+        return b'{"predictions":%s}' % _named(outputs)
+    ((count,),) = leading
+    rows = (_named({name: array[row, ...] for name, array in outputs.items()}) for row in range(count))
+    return b'{"predictions":[%s]}' % b",".join(rows)
 
 
-def fill_classify_request(request: Any, body: dict[str, Any]) -> None:
+def classify_reply(response: Any) -> bytes:
+    rows = response.result.classifications
+    return b'{"results":[%s]}' % b",".join(
+        _json([[each.label, each.score] for each in row.classes]) for row in rows
+    )
+
+
+def _named(outputs: Arrays) -> bytes:
+    """A lone output goes without its name."""
+    if len(outputs) == 1:
+        return _tensor(*next(iter(outputs.items())))
+    return b"{%s}" % b",".join(
+        b"%s:%s" % (_json(name), _tensor(name, array)) for name, array in outputs.items()
+    )
+
+
+def _tensor(name: str, array: Array) -> bytes:
+    """A large one is written in parts, so that it is never held as lists."""
+    if array.size <= VALUES_AT_ONCE:
+        return _json(_nested_lists(name, array))
+    if rows := VALUES_AT_ONCE * len(array) // array.size:
+        parts = (_tensor(name, array[start : start + rows])[1:-1] for start in range(0, len(array), rows))
+        return b"[%s]" % b",".join(parts)
+    return b"[%s]" % b",".join(_tensor(name, row) for row in array)
+
+
+def _json(value: Any) -> bytes:
+    return _ENCODER.encode(value).encode()
+
+
+def classify_request(parsed: Body) -> Any:
+    body, request = parsed.fields, ClassificationRequest()
     if not isinstance(body.get("examples"), list):
         raise invalid("the body needs 'examples', a list of objects")
     target = request.input.example_list_with_context
     try:
         request.model_spec.signature_name = body.get("signature_name", "")
-        _fill_example(target.context, body.get("context", {}))
+        _fill_example(target.context, body.get("context", {}), parsed.blobs)
         for features in body["examples"]:
-            _fill_example(target.examples.add(), features)
+            _fill_example(target.examples.add(), features, parsed.blobs)
     except (ValueError, OverflowError) as error:
         raise invalid(f"a value does not fit a tf.Example: {error}") from None
+    return request
 
 
-def _fill_example(example: Any, features: Any) -> None:
+def _fill_example(example: Any, features: Any, blobs: list[bytes]) -> None:
     if not isinstance(features, dict):
         raise invalid("each example, and the context, must be an object of features")
     for name, value in features.items():
@@ -88,7 +109,7 @@ def _fill_example(example: Any, features: Any) -> None:
         elif kinds <= {int, float}:
             feature.float_list.value.extend(values)
         elif kinds <= {str, dict}:
-            feature.bytes_list.value.extend(_bytes(name, item) for item in values)
+            feature.bytes_list.value.extend(_bytes(name, item, blobs) for item in values)
         else:
             raise invalid(f"feature {name!r} must be numbers or strings, and not a mixture")
 
@@ -110,7 +131,7 @@ def _by_name(value: Any, signature: Any) -> dict[str, Any]:
     return {next(iter(signature.inputs)): value}
 
 
-def _array(name: str, value: Any, dtype: int) -> Array:
+def _array(name: str, value: Any, dtype: int, blobs: list[bytes]) -> Array:
     declared = tf.as_dtype(dtype)
     target = np.dtype(declared.as_numpy_dtype)
     if dtype in _HALVES or target.kind not in _JSON_TYPES:
@@ -121,7 +142,7 @@ def _array(name: str, value: Any, dtype: int) -> Array:
         if not set(map(type, items)) <= _JSON_TYPES[target.kind]:
             raise invalid(f"input {name!r} takes {declared.name} values, in lists of equal length")
         if target.kind == "O":
-            items = [_bytes(name, item) for item in items]
+            items = [_bytes(name, item, blobs) for item in items]
         return np.array(items, dtype=target).reshape(nested.shape)
     except (ValueError, OverflowError) as error:
         raise invalid(f"input {name!r} is not a tensor of {declared.name}: {error}") from None
@@ -131,15 +152,12 @@ def _is_base64(value: dict[str, Any]) -> bool:
     return len(value) == 1 and isinstance(value.get("b64"), str)
 
 
-def _bytes(name: str, value: str | dict[str, Any]) -> bytes:
+def _bytes(name: str, value: str | dict[str, Any], blobs: list[bytes]) -> bytes:
     if isinstance(value, str):
         return value.encode()
-    if not _is_base64(value):
+    if not _is_base64(value) or not (value["b64"].isdecimal() and int(value["b64"]) < len(blobs)):
         raise invalid(f'{name!r} takes strings, or objects of the form {{"b64": "..."}}')
-    try:
-        return pybase64.b64decode(value["b64"], validate=True)
-    except ValueError:
-        raise invalid(f"{name!r} holds a 'b64' value that is not base64 in the standard alphabet") from None
+    return blobs[int(value["b64"])]
 
 
 def _nested_lists(name: str, array: Array) -> Any:

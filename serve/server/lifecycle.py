@@ -23,7 +23,7 @@ async def serve(flags: Namespace) -> None:
     except ssl.SSLError as error:
         raise UserError(f"{flags.ssl_config_file} needs a PEM key and its certificate: {error}") from None
     catalogue = Catalogue(flags)
-    service = Service(catalogue)
+    service = Service(catalogue, flags)
     grpc_api, rest_api = GrpcApi(service, flags), RestApi(service, flags, DRAIN_SECONDS)
 
     async def load_listen_and_watch() -> None:
@@ -37,8 +37,9 @@ async def serve(flags: Namespace) -> None:
         )
 
     running = asyncio.create_task(load_listen_and_watch())
+    loop = asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(running.cancel))
     await asyncio.wait([running])
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait
     catalogue.draining = True

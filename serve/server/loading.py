@@ -1,8 +1,11 @@
 """Brings one version from its folder to the point where it can serve."""
 
+import asyncio
 import gc
 import time
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +17,10 @@ from serve.server.messages import Translator
 from serve.server.scheduler import Scheduler, count_rows
 from serve.server.servable import LoadOptions, Servable
 from serve.server.warmup import warmup_tasks
+from train.contract.cpu import core_count
 
+_POLL_SECONDS = 0.05
+_ROWS_ON_A_CPU = 4  # more gain little there, and keep other requests waiting
 PER_MODEL_BATCHING_FILE = "batching_params.pbtxt"
 # The rows of our exports are known to be independent, so their requests are merged and split unasked.
 EXPORT_BATCHING = Batching(
@@ -22,17 +28,28 @@ EXPORT_BATCHING = Batching(
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Loaded:
     number: int
     servable: Servable
     translator: Translator
     scheduler: Scheduler
+    _users: int = 0
 
-    def close(self) -> None:
-        """Blocks until the requests that were admitted have run."""
-        self.scheduler.close()
-        self.servable.close()
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        self._users += 1
+        try:
+            yield
+        finally:
+            self._users -= 1
+
+    async def close(self) -> None:
+        """Once the requests that have chosen this version have run."""
+        while self._users:
+            await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.to_thread(self.scheduler.close)
+        await asyncio.to_thread(self.servable.close)
 
 
 class Loader:
@@ -49,11 +66,9 @@ class Loader:
         servable = Servable(folder, self._options)
         try:
             batching = self._batching(servable)
-            translator = Translator(
-                servable.signatures, flags.max_request_bytes, flags.enable_signature_method_name_check
-            )
+            translator = Translator(servable.signatures, flags.enable_signature_method_name_check)
             if flags.enable_model_warmup:
-                _warm_up(servable, translator, batching)
+                _warm_up(servable, translator, batching, flags.num_request_iterations_for_warmup)
         except BaseException:
             servable.close()
             raise
@@ -71,23 +86,30 @@ class Loader:
                 EXPORT_BATCHING, max_execution_batch_size=1, num_batch_threads=servable.network.cores
             )
         if servable.provenance:
-            return EXPORT_BATCHING
+            has_gpu = tf.config.list_physical_devices("GPU")
+            return (
+                EXPORT_BATCHING
+                if has_gpu
+                else replace(EXPORT_BATCHING, max_execution_batch_size=_ROWS_ON_A_CPU)
+            )
         return Batching() if self._flags.enable_batching else None
 
 
-def _warm_up(servable: Servable, translator: Translator, batching: Batching | None) -> None:
+def _warm_up(servable: Servable, translator: Translator, batching: Batching | None, times: int) -> None:
     start = time.monotonic()
     for task in warmup_tasks(servable.folder, translator):
         if batching:
             count_rows(task, batching)
-        servable.run(task)
+        for _ in range(max(times, 1)):
+            servable.run(task)
     metrics.warmup_latency.labels(servable.folder.parent.name, "OK").observe((time.monotonic() - start) * 1e6)
 
 
 def _session_config(flags: Namespace) -> tf.ConfigProto:
+    either = flags.tensorflow_session_parallelism or core_count()
     config = tf.ConfigProto(
-        intra_op_parallelism_threads=flags.tensorflow_intra_op_parallelism,
-        inter_op_parallelism_threads=flags.tensorflow_inter_op_parallelism,
+        intra_op_parallelism_threads=flags.tensorflow_intra_op_parallelism or either,
+        inter_op_parallelism_threads=flags.tensorflow_inter_op_parallelism or either,
         gpu_options={"per_process_gpu_memory_fraction": flags.per_process_gpu_memory_fraction},
     )
     if flags.mixed_precision:

@@ -10,6 +10,7 @@ from grpc import StatusCode
 from tensorflow_serving.apis.classification_pb2 import ClassificationResponse
 from tensorflow_serving.apis.predict_pb2 import PredictResponse
 
+from serve.server.bounds.parsing import NO_LIMITS, Limits
 from serve.server.errors import ServingError, invalid
 from serve.server.servable import Task
 from serve.server.tensors import Arrays, fill_proto, from_proto
@@ -25,7 +26,6 @@ class Translator:
     """Turns requests for one model into tasks."""
 
     signatures: Mapping[str, Any]
-    max_bytes: int = 2**31 - 1
     check_method_names: bool = False
 
     def signature(
@@ -40,10 +40,10 @@ class Translator:
             raise invalid(f"signature {name!r} is for {signature.method_name!r}, not for {_listed(methods)}")
         return name, signature
 
-    def predict_task(self, request: Any) -> Task:
+    def predict_task(self, request: Any, limits: Limits = NO_LIMITS) -> Task:
         name, signature = self.signature(request.model_spec.signature_name, StatusCode.FAILED_PRECONDITION)
         inputs = {
-            key: from_proto(key, proto, signature.inputs[key].dtype, self.max_bytes)
+            key: from_proto(key, proto, signature.inputs[key].dtype, limits)
             for key, proto in request.inputs.items()
             if key in signature.inputs
         }
@@ -69,7 +69,7 @@ class Translator:
             for key in sorted(signature.inputs)
         }
 
-    def classify_task(self, request: Any) -> Task:
+    def classify_task(self, request: Any, limits: Limits = NO_LIMITS) -> Task:
         name, signature = self.signature(
             request.model_spec.signature_name, StatusCode.INVALID_ARGUMENT, [_CLASSIFY]
         )
@@ -91,10 +91,8 @@ class Translator:
         examples = request.input.example_list.examples or with_context.examples
         if not examples:
             raise invalid("the request holds no examples")
-        if len(context) * len(examples) > self.max_bytes:
-            raise invalid(
-                f"with the context in each, the examples would take more than {self.max_bytes} bytes"
-            )
+        what = "with the context in each, the examples would take"
+        limits.check_bytes(len(context) * len(examples), what, StatusCode.INVALID_ARGUMENT)
         serialized = [context + example.SerializeToString() for example in examples]
         return Task(name, {"inputs": np.array(serialized, dtype=object)}, outputs)
 

@@ -93,7 +93,7 @@ class Model:
             loaded = self.serving.pop(number)
             metrics.available.remove(self.name, str(number))
             self.versions[number] = Version("UNLOADING")
-            await asyncio.to_thread(loaded.close)
+            await loaded.close()
             self.versions[number] = Version("END")
             log.info("%s: version %d unloaded", self.name, number)
 
@@ -123,12 +123,17 @@ class Model:
                 )
                 version.state, version.error = "END", ServingError(error.code, public)
             return
+        if not await asyncio.to_thread(_list_files, folder) >= listing:
+            # It was deleted or replaced meanwhile. The next look at the folder will tell which.
+            version.tried, version.state = None, version.state if previous else "END"
+            await loaded.close()
+            return
         self.serving[number] = loaded
         self.versions[number] = Version("AVAILABLE", tried=listing)
         metrics.available.labels(self.name, number).set(1)
         log.info("%s: version %d loaded (%s)", self.name, number, loaded.servable.runtime)
         if previous:
-            await asyncio.to_thread(previous.close)
+            await previous.close()
 
 
 def _list_files(folder: Path) -> Listing:

@@ -14,12 +14,13 @@ import prometheus_client
 from aiohttp import web
 from google.protobuf.json_format import MessageToDict
 from grpc import StatusCode
-from tensorflow_serving.apis.classification_pb2 import ClassificationRequest
 from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRequest
 
-from serve.server import json_format
+from serve.server.bounds.budget import Claim
+from serve.server.bounds.rest_connections import Server
 from serve.server.config_files import METRICS_PATH, read_metrics_path
-from serve.server.errors import ServingError, as_serving_error, invalid
+from serve.server.errors import ServingError, settled
+from serve.server.rest_calls import answer
 from serve.server.service import SIGNATURES_FIELD, Service
 from train.contract.commands import UserError
 
@@ -55,10 +56,8 @@ class RestApi:
         self._flags = flags
         path = flags.monitoring_config_file
         self._metrics_path = read_metrics_path(path) if path else METRICS_PATH
-        application = web.Application(client_max_size=flags.max_request_bytes)
-        application.router.add_route("*", "/{path:.*}", self._handle)
-        self._runner = web.AppRunner(
-            application, access_log=None, handler_cancellation=True, shutdown_timeout=drain_seconds
+        self._runner = web.ServerRunner(
+            Server(self._handle, service.budget, flags.max_connections), shutdown_timeout=drain_seconds
         )
 
     async def start(self, tls: ssl.SSLContext | None) -> None:
@@ -76,25 +75,47 @@ class RestApi:
         if self._runner.server:
             await self._runner.cleanup()
 
-    async def _handle(self, request: web.Request) -> web.Response:
+    async def _handle(self, request: Any) -> web.StreamResponse:
+        connection, claim = request.protocol, Claim(self._service.budget)
+        connection.begin(request)
+        try:
+            response = await self._respond(request, claim)
+            if self._flags.rest_api_enable_cors_support:
+                response.headers.update(_CORS_HEADERS)
+            if not request.content.is_eof():
+                response.force_close()
+            # Sent here, so that the claim covers a reply that the client is slow to take.
+            async with asyncio.timeout(self._service.budget.transfer_seconds):
+                await response.prepare(request)
+                await response.write_eof()
+        except (TimeoutError, ConnectionError):
+            connection.drop()
+        finally:
+            connection.is_answering = False
+            claim.release()
+        return response
+
+    async def _respond(self, request: web.BaseRequest, claim: Claim) -> web.Response:
         try:
             async with asyncio.timeout(self._flags.rest_api_timeout_in_ms / 1000):
-                response = await self._route(request)
+                return await self._route(request, claim)
         except TimeoutError:
-            response = _failure(
+            return _failure(
                 ServingError(StatusCode.DEADLINE_EXCEEDED, "no answer in --rest_api_timeout_in_ms")
             )
         except Exception as error:
-            response = _failure(as_serving_error(error))
-        if self._flags.rest_api_enable_cors_support:
-            response.headers.update(_CORS_HEADERS)
-        return response
+            return _failure(settled(error))
 
-    async def _route(self, request: web.Request) -> web.Response:
+    async def _route(self, request: web.BaseRequest, claim: Claim) -> web.Response:
         catalogue = self._service.catalogue
         if url := _MODEL_URL.fullmatch(request.path):
             if request.method == ("POST" if url["action"].startswith(":") else "GET"):
-                return web.json_response(await self._call(url, request))
+                # Besides its own call, this serves those that read nothing but a model_spec.
+                named = GetModelMetadataRequest(model_spec=_spec(url), metadata_field=[SIGNATURES_FIELD])
+                if url["action"] in (":predict", ":classify"):
+                    reply = await answer(self._service, url["action"][1:], named, request, claim)
+                    return web.Response(body=reply, content_type="application/json", charset="utf-8")
+                return web.json_response(await self._describe(url["action"], named))
             if request.method == "OPTIONS" and self._flags.rest_api_enable_cors_support:
                 return web.json_response({})
         elif request.method in ("GET", "HEAD"):
@@ -112,26 +133,8 @@ class RestApi:
             code, f"{request.method} {request.path} is not part of the API; try GET /v1/models"
         )
 
-    async def _call(self, url: re.Match[str], http: web.Request) -> Any:
-        service, action = self._service, url["action"]
-        spec = {"name": url["name"], "version_label": url["label"]}
-        if url["version"]:
-            spec["version"] = {"value": int(url["version"])}
-        # Besides its own call, this serves those that read nothing but a model_spec.
-        request = GetModelMetadataRequest(model_spec=spec, metadata_field=[SIGNATURES_FIELD])
-        if action == ":predict":
-            with service.counted(url["name"], "predict", "REST"):
-                body = await self._body(http)
-                version = service.resolve(request)
-                task = json_format.predict_task(body, version.translator)
-                outputs = await service.run(url["name"], "Predict", version, task)
-                return json_format.predict_reply(outputs, as_rows="instances" in body)
-        if action == ":classify":
-            with service.counted(url["name"], "classify", "REST"):
-                request = ClassificationRequest(model_spec=spec)
-                json_format.fill_classify_request(request, await self._body(http))
-                rows = (await service.classify(request)).result.classifications
-                return {"results": [[[item.label, item.score] for item in row.classes] for row in rows]}
+    async def _describe(self, action: str, request: Any) -> Any:
+        service = self._service
         if action == "/metadata":
             metadata = _as_json(await service.metadata(request))
             del metadata["metadata"][SIGNATURES_FIELD]["@type"]
@@ -145,19 +148,6 @@ class RestApi:
         if action == ":regress":
             raise ServingError(StatusCode.UNIMPLEMENTED, "regress is not served; predict runs any signature")
         return _as_json(await service.status(request))
-
-    async def _body(self, request: web.Request) -> dict[str, Any]:
-        limit = self._flags.max_request_bytes
-        try:
-            if (request.content_length or 0) <= limit:
-                return json_format.parse_body(await request.read())
-        except web.HTTPRequestEntityTooLarge:
-            pass
-        except web.RequestPayloadError as error:
-            raise invalid(f"the body could not be read: {error}") from None
-        raise ServingError(
-            StatusCode.RESOURCE_EXHAUSTED, f"the body is over {limit} bytes (--max_request_bytes)"
-        )
 
     def _model_list(self) -> list[dict[str, Any]]:
         return [
@@ -184,6 +174,11 @@ def tls_context(config: Any) -> ssl.SSLContext:
         context.verify_mode = ssl.CERT_REQUIRED
         context.load_verify_locations(cadata=config.custom_ca)
     return context
+
+
+def _spec(url: re.Match[str]) -> dict[str, Any]:
+    version = {"version": {"value": int(url["version"])}} if url["version"] else {}
+    return {"name": url["name"], "version_label": url["label"], **version}
 
 
 def _as_json(message: Any) -> dict[str, Any]:

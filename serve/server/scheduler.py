@@ -1,10 +1,10 @@
 """A bounded queue in front of one servable, and the threads that merge, split and run its tasks."""
 
 import asyncio
-import os
+import heapq
+import itertools
 import threading
 import time
-from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,16 +14,16 @@ from serve.server import metrics
 from serve.server.config_files import Batching
 from serve.server.errors import ServingError, as_serving_error, invalid
 from serve.server.servable import Servable, Task
-from serve.server.tensors import Arrays, size_in_bytes
+from serve.server.tensors import Arrays
+from train.contract.cpu import core_count
 
-MAX_QUEUED_BYTES = 2**30
 
-
-@dataclass(eq=False)
+@dataclass(order=True)
 class _Job:
     """A task, or as many of its rows as one run takes."""
 
-    task: Task
+    turn: tuple[int, int]  # the round in which it runs, and its request's number
+    task: Task = field(compare=False)
     rows: int
     future: asyncio.Future[Arrays | ServingError]
     queued_at: float = field(default_factory=time.monotonic)
@@ -52,30 +52,32 @@ class Scheduler:
         self._servable = servable
         self._batching = batching
         self._max_requests = max_requests
-        self._requests = self._bytes = 0  # admitted and not yet answered; only the event loop touches them
-        self._queue: deque[_Job] = deque()
+        self._requests = 0  # admitted and not yet answered; only the event loop touches it
+        self._queue: list[_Job] = []  # a heap
+        # A request has one job in each round, so a long one cannot hold up the others.
+        self._round, self._numbers = 0, itertools.count()
         self._queued_rows = 0
         self._changed = threading.Condition()
         self._closing = False
-        count = batching.num_batch_threads if batching else 2 * (os.cpu_count() or 1)
+        count = batching.num_batch_threads if batching else 2 * core_count()
         self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(count)]
         for thread in self._threads:
             thread.start()
 
     async def run(self, task: Task) -> Arrays:
         """Cancelling this, as a passed deadline does, drops whatever part of the task has not started."""
-        rows = count_rows(task, self._batching) if self._batching else 1
-        size = sum(map(size_in_bytes, task.inputs.values()))
+        rows = self.count_rows(task)
         if self._is_full(rows):
             raise ServingError(StatusCode.UNAVAILABLE, "the server's queue is full; try again shortly")
         loop = asyncio.get_running_loop()
-        jobs = [_Job(part, count, loop.create_future()) for part, count in self._split(task, rows)]
+        number, pieces = next(self._numbers), enumerate(self._split(task, rows), self._round + 1)
+        jobs = [_Job((turn, number), part, count, loop.create_future()) for turn, (part, count) in pieces]
         with self._changed:
-            self._queue.extend(jobs)
+            for job in jobs:
+                heapq.heappush(self._queue, job)
             self._queued_rows += rows
             self._changed.notify(len(jobs))
         self._requests += 1
-        self._bytes += size
         try:
             parts = [await job.answer() for job in jobs]
         except BaseException:
@@ -83,8 +85,11 @@ class Scheduler:
             raise
         finally:
             self._requests -= 1
-            self._bytes -= size
         return parts[0] if len(parts) == 1 else _concatenate(parts)
+
+    def count_rows(self, task: Task) -> int:
+        """Raises a ServingError if the task could never be run."""
+        return count_rows(task, self._batching) if self._batching else 1
 
     def close(self) -> None:
         """Blocks until every queued task has run."""
@@ -96,9 +101,11 @@ class Scheduler:
 
     def _is_full(self, rows: int) -> bool:
         limits = self._batching
-        if limits and self._queued_rows + rows > limits.max_enqueued_batches * limits.max_batch_size:
+        # Among others, a request leaves as much room as it takes, so large ones cannot shut out the small.
+        needed = self._queued_rows + 2 * rows - 1 if self._queued_rows else rows
+        if limits and needed > limits.max_enqueued_batches * limits.max_batch_size:
             return True
-        return self._requests >= self._max_requests or self._bytes >= MAX_QUEUED_BYTES
+        return self._requests >= self._max_requests
 
     def _split(self, task: Task, rows: int) -> list[tuple[Task, int]]:
         step = self._batching.max_execution_batch_size if self._batching else rows
@@ -113,7 +120,7 @@ class Scheduler:
         for job in jobs:
             job.future.cancel()
         with self._changed:
-            self._queue = deque(job for job in self._queue if not job.future.cancelled())
+            self._queue = sorted(job for job in self._queue if not job.future.cancelled())
             self._queued_rows = sum(job.rows for job in self._queue)
 
     def _work(self) -> None:
@@ -129,11 +136,12 @@ class Scheduler:
                 self._changed.wait(wait)
             if not self._queue:
                 return []
-            batch = [self._queue.popleft()]
+            batch = [heapq.heappop(self._queue)]
+            self._round = max(self._round, batch[0].turn[0])
             room = self._batching.max_execution_batch_size - batch[0].rows if self._batching else 0
             while self._queue and self._queue[0].rows <= room and self._queue[0].merges_with(batch[0]):
                 room -= self._queue[0].rows
-                batch.append(self._queue.popleft())
+                batch.append(heapq.heappop(self._queue))
             self._queued_rows -= sum(job.rows for job in batch)
             return batch
 

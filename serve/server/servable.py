@@ -4,7 +4,7 @@ import copy
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,15 +18,15 @@ from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 from serve.layout import PROVENANCE_FILE, Provenance
 from serve.server.acceleration import choose_runtime
 from serve.server.errors import ServingError, invalid
-from serve.server.pictures import decodable
 from serve.server.tensors import Array, Arrays
 from train.acceleration.runtime import Network
 from train.contract.checkpoint_paths import restorable
 from train.contract.graph_walk import ancestors, node_name
-from train.contract.inference import LOGITS_TENSOR, PICTURES_TENSOR
+from train.contract.inference import DEFAULT, LOGITS_TENSOR, PICTURES_TENSOR, PIXELS
 
 _CALLING_THREAD = -1  # as an inter-op thread pool
 _CACHED_SUBGRAPHS = 64
+_DECODING_SECONDS = 30
 _CHECKPOINT = "variables/variables"
 _VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
 
@@ -77,8 +77,7 @@ class Servable:
         signature = self.signatures[task.signature]
         outputs = task.outputs
         if self.provenance:
-            _check_shapes(task.inputs, signature)
-            task = task._replace(inputs=decodable(task.signature, task.inputs))
+            check_shapes(task.inputs, signature)
             # They cost next to nothing beside the network, while each subset would have to be compiled.
             outputs = tuple(sorted(signature.outputs))
         feeds = tuple(signature.inputs[name].name for name in task.inputs)
@@ -92,6 +91,19 @@ class Servable:
             for name, value in zip(outputs, values, strict=True)
             if name in task.outputs
         }
+
+    @cached_property
+    def picture_size(self) -> int:
+        """Of an export: the side of the square to which it resizes every picture."""
+        return int(self.provenance.config["PIPELINE"]["size"]) if self.provenance else 0
+
+    def decode(self, contents: bytes) -> Array:
+        """An export's own decoding and resizing, and nothing more."""
+        encoded, decoded = (
+            next(iter(self.signatures[key].inputs.values())).name for key in (DEFAULT, PIXELS)
+        )
+        options = tf.RunOptions(timeout_in_ms=_DECODING_SECONDS * 1000)
+        return self._session.run(decoded, {encoded: np.array([contents], object)}, options)[0]
 
     def close(self) -> None:
         self._subgraph.cache_clear()
@@ -151,7 +163,7 @@ def _needing_only(meta_graph: Any, tensor: str) -> set[str]:
     return names
 
 
-def _check_shapes(inputs: Arrays, signature: Any) -> None:
+def check_shapes(inputs: Arrays, signature: Any) -> None:
     for name, array in inputs.items():
         sizes = [dimension.size for dimension in signature.inputs[name].tensor_shape.dim]
         fits = all(wanted in (-1, size) for wanted, size in zip(sizes, array.shape, strict=False))

@@ -1,9 +1,13 @@
 """The calls of the protocol, whichever transport brings them."""
 
 import asyncio
+import math
 import time
-from collections.abc import Iterator
+from argparse import Namespace
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from grpc import StatusCode
@@ -11,43 +15,67 @@ from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRespo
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 
 from serve.server import metrics
+from serve.server.bounds.budget import Budget, Claim
+from serve.server.bounds.parsing import BYTES_OF_A_VALUE, Limits, Parser
+from serve.server.bounds.slow_lane import SlowLane
 from serve.server.catalogue import Catalogue
 from serve.server.errors import ServingError, as_serving_error, invalid
 from serve.server.loading import Loaded
-from serve.server.messages import classify_response, predict_response
-from serve.server.servable import Task
-from serve.server.tensors import Arrays
+from serve.server.pictures import Pictures
+from serve.server.servable import Task, check_shapes
+from serve.server.tensors import Arrays, size_in_bytes
 
 SIGNATURES_FIELD = "signature_def"
+_REPLY_TO_REQUEST = 4  # in values
+_WORK_OF_A_VALUE = 256  # in bytes that take as long to copy
+
+
+@dataclass
+class Call:
+    """A request for a model's answer, with its transport's ways to read it and to word the reply."""
+
+    model: str
+    api: str
+    claim: Claim
+    request: Any  # dropped once it has been translated, since the task holds a copy
+    translate: Callable[[Any, Limits], Task]
+    word: Callable[[Task, Arrays], bytes]
 
 
 class Service:
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: Catalogue, flags: Namespace) -> None:
         self.catalogue = catalogue
+        self.budget = Budget(flags.max_held_request_bytes, flags.transfer_timeout_in_ms / 1000)
+        self.parser = Parser(Limits(flags.max_request_bytes, flags.max_request_values))
+        self._slow_lane = SlowLane(flags.max_decoding_bytes)
 
     def resolve(self, request: Any) -> Loaded:
-        """The version that answers. Call `run` before awaiting anything, or it may be unloaded."""
+        """The version that answers. Pass it to `answer` before awaiting anything, or it may be unloaded."""
         return self.catalogue.find(request).resolve(request.model_spec)
 
-    async def run(self, name: str, api: str, version: Loaded, task: Task) -> Arrays:
-        start = time.monotonic()
-        outputs = await version.scheduler.run(task)
+    async def answer(self, call: Call, version: Loaded) -> bytes:
+        with version.in_use():
+            task, pictures = await self.parser.run(call.claim.bytes, partial(_translated, call, version))
+            call.request = None
+            values = _reply_values(task, version.servable.signatures[task.signature])
+            if values > (most := _REPLY_TO_REQUEST * self.parser.limits.values):
+                message = (
+                    f"the reply would hold over {most} values (see --max_request_values); send fewer rows"
+                )
+                raise ServingError(StatusCode.RESOURCE_EXHAUSTED, message)
+            held = sum(map(size_in_bytes, task.inputs.values())) + values * BYTES_OF_A_VALUE
+            call.claim.hold(held + (pictures.added_bytes if pictures else 0))
+            start = time.monotonic()
+            if pictures:
+                chores = list(pictures.chores.values())
+                task = pictures.task(await self._slow_lane.run(chores) if chores else [])
+            outputs = await version.scheduler.run(task)
         runtime = "OpenVINO" if version.servable.network else "TF1"
-        metrics.runtime_latency.labels(name, api, runtime).observe((time.monotonic() - start) * 1e6)
-        return outputs
-
-    async def predict(self, request: Any, *, packed: bool) -> Any:
-        version = self.resolve(request)
-        task = version.translator.predict_task(request)
-        outputs = await self.run(request.model_spec.name, "Predict", version, task)
-        response = predict_response(version.servable.signatures[task.signature], outputs, packed=packed)
-        return _signed(response, request, version, task.signature)
-
-    async def classify(self, request: Any) -> Any:
-        version = self.resolve(request)
-        task = version.translator.classify_task(request)
-        outputs = await self.run(request.model_spec.name, "Classify", version, task)
-        return _signed(classify_response(task, outputs), request, version, task.signature)
+        metrics.runtime_latency.labels(call.model, call.api, runtime).observe(
+            (time.monotonic() - start) * 1e6
+        )
+        size = _WORK_OF_A_VALUE * sum(array.size for array in outputs.values())
+        return await self.parser.run(size, lambda _: call.word(task, outputs))
 
     async def metadata(self, request: Any) -> Any:
         if set(request.metadata_field) != {SIGNATURES_FIELD}:
@@ -55,7 +83,7 @@ class Service:
         version = self.resolve(request)
         response = GetModelMetadataResponse()
         response.metadata[SIGNATURES_FIELD].Pack(SignatureDefMap(signature_def=version.servable.signatures))
-        return _signed(response, request, version)
+        return signed(response, request.model_spec.name, version)
 
     async def status(self, request: Any) -> Any:
         spec = request.model_spec
@@ -93,7 +121,23 @@ class Service:
             metrics.requests.labels(name, code.name).inc()
 
 
-def _signed(response: Any, request: Any, version: Loaded, signature: str = "") -> Any:
+def signed(response: Any, name: str, version: Loaded, signature: str = "") -> Any:
     spec = response.model_spec
-    spec.name, spec.version.value, spec.signature_name = request.model_spec.name, version.number, signature
+    spec.name, spec.version.value, spec.signature_name = name, version.number, signature
     return response
+
+
+def _translated(call: Call, version: Loaded, limits: Limits) -> tuple[Task, Pictures | None]:
+    task, servable = call.translate(call.request, limits), version.servable
+    if not servable.provenance:
+        return task, None
+    check_shapes(task.inputs, servable.signatures[task.signature])
+    version.scheduler.count_rows(task)
+    return task, Pictures(servable, task, limits)
+
+
+def _reply_values(task: Task, signature: Any) -> int:
+    """As far as the signature tells. An open first dimension is taken for the batch."""
+    rows = max((len(array) for array in task.inputs.values() if array.ndim), default=1)
+    shapes = ([each.size for each in signature.outputs[name].tensor_shape.dim] for name in task.outputs)
+    return sum(abs(math.prod(shape)) * (rows if shape[:1] == [-1] else 1) for shape in shapes)

@@ -5,12 +5,16 @@ from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from grpc import StatusCode
 from numpy.typing import NDArray
 
+from serve.server.bounds.parsing import Limits
 from serve.server.errors import invalid
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
+
+VALUES_AT_ONCE = 2**15  # in one call, during which no other thread runs
 
 _STRING = tf.string.as_datatype_enum
 _POINTER_BYTES = 8
@@ -35,7 +39,7 @@ _TYPED_FIELDS = {
 _STORED_AS = {"half_val": np.uint16, "scomplex_val": np.float32, "dcomplex_val": np.float64}
 
 
-def from_proto(name: str, proto: Any, dtype: int, max_bytes: int) -> Array:
+def from_proto(name: str, proto: Any, dtype: int, limits: Limits) -> Array:
     """The array for the input `name`, which the signature declares as `dtype`."""
     if proto.dtype != dtype:
         raise invalid(f"input {name!r} takes {_type_name(dtype)}, but was given {_type_name(proto.dtype)}")
@@ -45,15 +49,17 @@ def from_proto(name: str, proto: Any, dtype: int, max_bytes: int) -> Array:
     count = math.prod(shape)
     try:
         if dtype == _STRING:
-            values = list(proto.string_val)
+            # One by one, so that other threads get their turn.
+            values = [value for value in proto.string_val]  # noqa: C416
             if len(values) == count:
                 return np.array(values, dtype=object).reshape(shape)
             item_bytes = _POINTER_BYTES + max(map(len, values), default=0)
         else:
             item_bytes = tf.as_dtype(dtype).size
         # The last value repeats to fill the shape, so a tiny message can describe a vast array.
-        if count * item_bytes > max_bytes:
-            raise invalid(f"input {name!r} of shape {shape} would take more than {max_bytes} bytes")
+        what = f"input {name!r} of shape {shape} would take"
+        limits.check_bytes(count * item_bytes, what, StatusCode.INVALID_ARGUMENT)
+        limits.check_values(count if dtype == _STRING else 0)
         array = tf.make_ndarray(proto)
         return (
             np.asarray(np.frompyfunc(tf.compat.as_bytes, 1, 1)(array), object) if dtype == _STRING else array
@@ -72,7 +78,8 @@ def fill_proto(proto: Any, array: Array, dtype: int, *, packed: bool = False) ->
         proto.tensor_content = array.tobytes()
     else:
         values = array.ravel().view(_STORED_AS[field]) if field in _STORED_AS else array.ravel()
-        getattr(proto, field).extend(values.tolist())
+        for start in range(0, len(values), VALUES_AT_ONCE):
+            getattr(proto, field).extend(values[start : start + VALUES_AT_ONCE].tolist())
 
 
 def size_in_bytes(array: Array) -> int:

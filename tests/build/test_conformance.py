@@ -21,6 +21,7 @@ from graphs.registry import BACKBONES
 from serve.exporting.publishing import export
 from serve.server.servable import LoadOptions, Servable, Task
 from tests.commands import TINY_NET, settings
+from tests.gpu_rules import needs_cuda_build, without_gpu_kernel
 from tests.in_process import FLOAT32, assert_same_change, compiled, finished, stepping, variables_in
 from train.contract import inference, training
 from train.contract.runs import RunState, StoredRun
@@ -133,27 +134,55 @@ def test_xla_compiles_the_tower_as_one_cluster_with_the_same_numbers(one_tower):
     artifact, start, expected, checkpoint = one_tower
     with stepping(artifact, Hardware(FLOAT32.devices, bfloat16=False, xla=True)) as stepper:
         stepper.program.restore(checkpoint.with_name("start"))
-        trace, options = tf.RunMetadata(), tf.RunOptions(output_partition_graphs=True)
-        for _ in stepper.feeder.stream(stepper.batches[:STEPS]):
-            stepper.program.session.run("train_step", options=options, run_metadata=trace)
+        _, ops = traced_steps(stepper, STEPS)
         assert_same_change(start, learnt(expected), stepper.weights(), tolerance=0.02)
-    ops = [node.op for partition in trace.partition_graphs for node in partition.node]
     assert ops.count("_XlaRun") == 2  # the tower and the update
     assert not any("Conv2D" in op for op in ops)
 
 
-def test_bfloat16_stays_close_to_float32_with_and_without_xla(one_tower):
+def test_bfloat16_stays_close_to_float32_and_under_xla_the_tower_is_still_one_cluster(one_tower):
     artifact, _, _, checkpoint = one_tower
     losses = []
     for bfloat16, xla in [(False, False), (True, False), (True, True)]:
         with stepping(artifact, Hardware(FLOAT32.devices, bfloat16, xla)) as stepper:
             stepper.program.restore(checkpoint)
-            losses.append(stepper.train(1))
-            ops = {node.op for node in stepper.program.meta_graph.graph_def.node}
-            assert not (xla and "MaxPoolGrad" in ops)
+            loss, ops = traced_steps(stepper, 1)
+            losses.append(loss)
+    assert "MaxPoolGrad" not in {node.op for node in stepper.program.meta_graph.graph_def.node}
+    assert ops.count("_XlaRun") == 2
     for narrow in losses[1:]:
         assert narrow != losses[0]
         assert narrow == pytest.approx(losses[0], rel=0.03)
+
+
+def traced_steps(stepper, steps):
+    """The last loss, and the ops that the session really ran."""
+    trace, options = tf.RunMetadata(), tf.RunOptions(output_partition_graphs=True)
+    outputs = stepper.program.meta_graph.signature_def[training.TRAIN].outputs
+    for _ in stepper.feeder.stream(stepper.batches[:steps]):
+        totals, _ = stepper.program.session.run(
+            [outputs["totals"].name, outputs["step"].name], options=options, run_metadata=trace
+        )
+    return totals[0], [node.op for partition in trace.partition_graphs for node in partition.node]
+
+
+@needs_cuda_build
+def test_every_op_on_a_gpu_has_a_kernel_there(one_tower, frozen):
+    assert not without_gpu_kernel(one_tower[0]) | without_gpu_kernel(frozen)
+
+
+@needs_cuda_build
+@pytest.mark.parametrize("recipe", ["default", "fast", "best", "classic"])
+@pytest.mark.slow
+def test_so_does_every_op_of_each_recipe(network, photos, recipe, tmp_path):
+    options = (
+        "--data",
+        photos,
+        "--recipe",
+        recipe,
+        *settings(MODEL__pretrained="none", MODEL__trunk="learning"),
+    )
+    assert not without_gpu_kernel(compiled(tmp_path / "graph.meta", network, *options))
 
 
 def test_every_signature_of_a_learnt_trunk_gives_the_evaluations_answers(one_tower, tmp_path):

@@ -120,6 +120,7 @@ def test_a_gradient_too_large_for_one_kernel_is_summed_in_parts(tmp_path, monkey
             stepper.train(3)
             outcomes.append(stepper.weights())
             assert (
-                any(node.op.startswith("__") for node in stepper.program.meta_graph.graph_def.node) == split
+                any("/substitute/" in node.name for node in stepper.program.meta_graph.graph_def.node)
+                == split
             )
     assert_same_change(start, *outcomes, tolerance=0.01)

@@ -12,6 +12,7 @@ import tensorflow.compat.v1 as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from serve.layout import WARMUP_FILE
+from tests.serve.harness import predict_request
 
 UPSTREAM = {"default": "saved_model_half_plus_two_cpu", "upstream": "saved_model_half_plus_two_2_versions"}
 
@@ -23,7 +24,7 @@ def signature(inputs, outputs, method=tf.saved_model.PREDICT_METHOD_NAME):
     return tf.saved_model.build_signature_def(described(inputs), described(outputs), method)
 
 
-def write_model(folder, offset, warmup_input="x"):
+def write_model(folder, offset, warmup_input="x", warmup_pipes=()):
     """y = x / 2 + offset, and a signature for each corner of the protocol."""
     with tf.Graph().as_default(), tf.Session() as session:
         shift = tf.Variable(float(offset), use_resource=True)
@@ -61,6 +62,9 @@ def write_model(folder, offset, warmup_input="x"):
     (folder / WARMUP_FILE).parent.mkdir()
     with tf.io.TFRecordWriter(str(folder / WARMUP_FILE)) as records:
         records.write(entry.SerializeToString())
+        for path in warmup_pipes:
+            request = predict_request("", {"text": [str(path)]}, "wait")
+            records.write(PredictionLog(predict_log={"request": request}).SerializeToString())
     return folder
 
 

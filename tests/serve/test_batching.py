@@ -107,10 +107,13 @@ def test_configuration_files_are_read_and_checked(tmp_path):
     for text, complaint in [
         ("max_batch_sise { value: 8 }", "1:1 .*max_batch_sise"),
         ("num_batch_threads { value: 0 }", "at least 1"),
-        ("max_batch_size { value: 8 } allowed_batch_sizes: 4", "end at the batch size"),
+        ("max_batch_size { value: 8 } allowed_batch_sizes: 4", "end at max_batch_size"),
     ]:
         path.write_text(text)
         with pytest.raises(UserError, match=complaint):
             read_batching(path)
+    splitting = "enable_large_batch_splitting { value: true } max_execution_batch_size { value: 4 }"
+    path.write_text(f"max_batch_size {{ value: 8 }} {splitting} allowed_batch_sizes: [2, 4, 8]")
+    assert read_batching(path) == Batching(8, 4, allowed_batch_sizes=(2, 4, 8))
     path.write_text('prometheus_config { enable: true path: "/metrics" }')
     assert read_metrics_path(path) == "/metrics"

@@ -19,7 +19,7 @@ from tensorflow_serving.apis.classification_pb2 import ClassificationRequest
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from serve.exporting import acceleration, trial
-from serve.exporting.publishing import export
+from serve.exporting.publishing import export, publish
 from serve.exporting.saved_model import read_saved_model, sample_input
 from serve.exporting.verification import verify
 from serve.layout import ANSWERS_FILE, NETWORK_FILE, PROVENANCE_FILE, Acceleration, network_checksums
@@ -87,7 +87,12 @@ def test_export_records_its_origin_and_prints_the_next_command(exported, tiny_ru
 
 def test_deployment_files_agree_with_each_other(exported):
     base = exported.version.parent
-    assert {path.name for path in base.iterdir()} == {"1", "models.config", "batching.config", "compose.yaml"}
+    assert {path.name for path in base.glob("[!.]*")} == {
+        "1",
+        "models.config",
+        "batching.config",
+        "compose.yaml",
+    }
     (model,) = read_message(base / "models.config", ModelServerConfig()).model_config_list.config
     service = yaml.safe_load((base / "compose.yaml").read_text())["services"]["serving"]
     assert service["volumes"] == [f".:{model.base_path}:ro"]
@@ -257,6 +262,16 @@ def test_verification_notices_other_answers_than_the_checkpoints(tiny_run, plain
         pytest.raises(UserError, match="differ from the checkpoint's"),
     ):
         verify(plain, hotter)
+
+
+def test_the_number_of_a_version_that_was_rolled_back_is_not_given_again(tmp_path):
+    def published():
+        (tmp_path / "draft").mkdir()
+        return publish(tmp_path / "draft", tmp_path)
+
+    (tmp_path / "4").mkdir()
+    published().rmdir()
+    assert published().name == "6"
 
 
 def test_mistakes_are_explained_and_write_nothing(tiny_run, tmp_path):

@@ -195,6 +195,9 @@ def test_socket_cors_and_per_model_batching(affine, tmp_path):
         "--enable_signature_method_name_check",
         "--mixed_precision=bfloat16",
         "--grpc_max_threads=4",
+        "--tensorflow_session_parallelism=1",
+        "--num_request_iterations_for_warmup=2",
+        "--enable_profiler=false",
     ]
     with running_server(*flags, cwd=tmp_path) as server:
         assert "--grpc_max_threads has no effect" in server.output
@@ -206,6 +209,11 @@ def test_socket_cors_and_per_model_batching(affine, tmp_path):
         with closing(HTTPConnection(server.url.removeprefix("http://"))) as connection:
             connection.request("OPTIONS", "/v1/models/default:predict")
             assert connection.getresponse().headers["Access-Control-Allow-Origin"] == "*"
+
+
+def test_the_version_is_shown_and_a_flag_that_cannot_be_honoured_is_refused():
+    assert "TensorFlow Library: 2." in run("serve.run", "--version")
+    assert "use --ssl_config_file" in run("serve.run", "--use_alts_credentials=true", status=2)
 
 
 def test_a_wrong_base_path_is_explained_at_once(affine, tmp_path):

@@ -1,5 +1,6 @@
 """Hot reload, version policies and changes to the list of models, on one running server."""
 
+import os
 import shutil
 
 import pytest
@@ -85,6 +86,18 @@ def test_damaged_files_and_failing_warm_up_are_refused(server, base, affine, tmp
     (base / "5").write_text("a file, not a folder")
     await_states(server, {5: "END", 4: "END", 3: "END", 2: "END", 1: "AVAILABLE"})
     assert "'misnamed'" in error_of(server, 4)["error_message"]
+    assert offset(server) == 1
+
+
+def test_a_version_deleted_during_its_warm_up_never_serves(server, base, tmp_path):
+    os.mkfifo(first := tmp_path / "first")
+    os.mkfifo(second := tmp_path / "second")
+    publish(write_model(tmp_path / "slow", 2, warmup_pipes=[first, second]), base / "2")
+    first.open("rb").close()
+    shutil.rmtree(base / "2")
+    second.open("rb").close()
+    await_states(server, {2: "END", 1: "AVAILABLE"})
+    assert "version 2 loaded" not in server.output.rpartition("version 1 loaded")[2]
     assert offset(server) == 1
 
 

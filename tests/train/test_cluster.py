@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -9,8 +10,9 @@ import pytest
 
 from tests.commands import TINY_NET, finish, run, settings, start
 from tests.in_process import assert_same_change, compiled, variables_in
-from tests.serve.harness import free_ports
+from tests.serve.harness import free_ports, wait_until
 from tests.train.runs import assert_same_run, read_until, result
+from tests.train.test_firewall import answers
 from train.contract.commands import UserError
 from train.membership import Membership, read_membership
 
@@ -110,14 +112,31 @@ def test_a_signal_to_one_stops_both_and_the_run_goes_on_with_another_layout(
     assert_same_weights(alone, job.run_dir, uninterrupted)
 
 
-def test_workers_train_at_their_own_precision_until_a_frozen_peer_ends_the_other(graph, tmp_path):
-    job = Job(tmp_path, graph, *settings(epochs=100, precision="auto"))
+def test_workers_train_under_xla_closed_to_strangers_until_a_frozen_peer_ends_the_other(graph, tmp_path):
+    job = Job(tmp_path, graph, *settings(epochs=100, precision="auto", xla=True))
     read_until(job.workers[1], "step 2/")
-    job.workers[1].send_signal(signal.SIGSTOP)
     try:
+        port = int(job.addresses[0].rpartition(":")[2])
+        assert (answers(port, "127.0.0.1"), answers(port, "127.0.0.2")) == (True, False)
+        job.workers[1].send_signal(signal.SIGSTOP)
         assert f"lost worker 1 at {job.addresses[1]}" in finish(job.workers[0], 1, timeout=120)
     finally:
         job.workers[1].kill()
+
+
+def test_a_signal_during_an_evaluation_stops_both(tmp_path):
+    options = *RECIPE, *settings(DATASET__batch_size=1, DATASET__valid_fraction=0), "--workers", 2
+    graph = compiled(tmp_path / "graph.meta", *options)
+    job = Job(tmp_path, graph.path, "--test", "--weights", graph.initial_checkpoint)
+    read_until(job.workers[1], "waiting for the others")
+    wait_until(lambda: handles(job.workers[1], signal.SIGTERM), pause=0.005)
+    job.workers[1].terminate()
+    assert all("Stopped at step 0" in output for output in job.finish(128 + signal.SIGTERM))
+
+
+def handles(process, number):
+    caught = re.search(r"SigCgt:\s+(\w+)", Path(f"/proc/{process.pid}/status").read_text())[1]
+    return int(caught, 16) >> (number - 1) & 1
 
 
 def test_workers_that_differ_refuse_to_start(graph, tmp_path):

@@ -1,11 +1,15 @@
 import os
+from dataclasses import dataclass
 from unittest import mock
 
 import pytest
 import tensorflow.compat.v1 as tf
 
-from tests.commands import TINY_NET
+from graphs.registry import TRANSFORMS
+from tests.commands import TINY_NET, settings
+from tests.gpu_rules import needs_cuda_build, without_gpu_kernel
 from tests.in_process import compiled
+from train.contract.cpu import core_count
 from train.contract.settings import RunSettings
 from train.hardware import Hardware, detect_hardware, keep_ops_on_one_thread, specialize, why_gpu_is_unused
 
@@ -35,6 +39,26 @@ def test_towers_wrap_around_the_gpus_and_variables_stay_on_the_first(tmp_path):
     )
 
 
+@needs_cuda_build
+@pytest.mark.parametrize("recipe", ["default", "fast", "best", "classic"])
+def test_every_op_of_a_recipe_has_a_gpu_kernel(tmp_path, tiny_graph, recipe):
+    options = "--data", tiny_graph.with_suffix(".sample"), "--recipe", recipe, "--workers", 2
+    assert not without_gpu_kernel(compiled(tmp_path / "graph.meta", "-c", TINY_NET, *options))
+
+
+@needs_cuda_build
+def test_an_op_without_a_gpu_kernel_would_be_found(tmp_path, registries):
+    @TRANSFORMS.register
+    @dataclass
+    class Bytewise:
+        def __call__(self, batch):
+            return batch.showing(tf.where(batch.random.chance(0.5), batch.pixels, batch.pixels[::-1]))
+
+    options = settings(PIPELINE__train__transform="[Bytewise]")
+    missing = without_gpu_kernel(compiled(tmp_path / "graph.meta", "-c", TINY_NET, *options))
+    assert missing == {"tower_0/augment/Bytewise/Select: Select of ['uint8']"}
+
+
 @cpu_only
 def test_a_cpu_without_bfloat16_trains_in_float32(monkeypatch):
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
@@ -56,8 +80,8 @@ def test_a_driver_without_a_usable_gpu_is_explained(monkeypatch, tmp_path):
     ("device", "towers", "chosen", "expected"),
     [
         ("/gpu:0", 1, None, "1"),
-        ("/cpu:0", os.cpu_count(), None, "1"),
-        ("/cpu:0", os.cpu_count() - 1, None, None),
+        ("/cpu:0", core_count(), None, "1"),
+        ("/cpu:0", core_count() - 1, None, str(core_count())),
         ("/gpu:0", 1, "4", "4"),
     ],
 )

@@ -1,12 +1,32 @@
 """What this process's CPU offers."""
 
+import math
 import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 
+@cache
 def core_count() -> int:
-    """Those that this process may use, which `os.cpu_count` does not tell."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use: `os.cpu_count` knows neither its affinity nor a container's limit."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([cores, *map(math.ceil, quotas(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")))])
+
+
+def quotas(memberships: Path, mounted: Path) -> Iterator[float]:
+    """In cores, of this process's control groups and of those above them, in either version."""
+    for line in memberships.read_text().splitlines() if memberships.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+        own = Path(group.lstrip("/"))
+        for folder in (mounted / controllers / each for each in (own, *own.parents)):
+            with suppress(OSError, ValueError):  # a container sees only its own part; "max" is no limit
+                quota, period = map(int, " ".join((folder / name).read_text() for name in names).split())
+                yield from [quota / period] if quota > 0 else []
 
 
 def instruction_ceiling() -> str:

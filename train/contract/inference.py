@@ -50,3 +50,11 @@ def stored_values(checkpoint: Path, names: Iterable[str]) -> Iterator[tuple[str,
                 yield name, reader.get_tensor(name)
         except (tf.errors.OpError, IndexError, RuntimeError, ValueError):
             raise UserError(f"the checkpoint {checkpoint} is damaged or incomplete") from None
+
+
+def example_of(file: bytes) -> bytes:
+    """As the EXAMPLES signature takes it."""
+    import tensorflow.compat.v1 as tf
+
+    features = {"feature": {IMAGE_FEATURE: {"bytes_list": {"value": [file]}}}}
+    return tf.train.Example(features=features).SerializeToString()

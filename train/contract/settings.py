@@ -30,6 +30,7 @@ class RunSettings:
     reader_threads: Annotated[int, Meta(ge=0, le=256)] = 0  # 0: one for each core
     reuse_memory: bool = True
     join_seconds: Annotated[float, Meta(gt=0)] = 300.0
+    closed_network: bool = False  # no stranger can reach a worker, so its port needs no filter
     peer_seconds: Annotated[float, Meta(gt=0)] = 30.0
 
 
