@@ -23,7 +23,8 @@ _OUTSIDE_IDENTITY = _RUN_TIME | {
     "MODEL.trunk",  # its two kinds have different settings anyway, and version 1 did not record it
     "SPEED",
     "plugins",
-    "DATASET.root",
+    # How the data is found and read: the data's fingerprint has what came of it.
+    *(f"DATASET.{key}" for key in ("root", "class_names", "encoding", "label_column", "labels", "splits", "whole_labels")),
     "MODEL.pretrained",
 }
 

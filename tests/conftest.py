@@ -5,9 +5,9 @@ import pytest
 
 from graphs import registry
 from tests.commands import TINY_NET, run
-from train.hardware import avoid_faulty_xla_fusions
+from train.hardware import avoid_xla_faults
 
-avoid_faulty_xla_fusions()  # as the runner does, for the tests that step a graph in this process
+avoid_xla_faults()  # as the runner does, for the tests that step a graph in this process
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -59,9 +59,16 @@ def keep_ops_on_one_thread(hardware: Hardware, towers: int) -> None:
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(threads))
 
 
-def avoid_faulty_xla_fusions() -> None:
-    """XLA's YNNPACK kernels on AVX2 make garbage of a mean over bfloat16. Call before the first session."""
-    os.environ["XLA_FLAGS"] = f"--xla_cpu_experimental_ynn_fusion_type= {os.environ.get('XLA_FLAGS', '')}"
+def avoid_xla_faults() -> None:
+    """Call before the first session."""
+    flags = {
+        # On AVX2, the YNNPACK kernels make garbage of a mean over bfloat16.
+        "XLA_FLAGS": "--xla_cpu_experimental_ynn_fusion_type=",
+        # TensorFlow puts a cluster's folded constants on `/job:localhost`, which a worker does not have.
+        "TF_XLA_FLAGS": "--tf_xla_disable_constant_folding",
+    }
+    for variable, flag in flags.items():
+        os.environ[variable] = f"{flag} {os.environ.get(variable, '')}"
 
 
 def has_nvidia_driver() -> bool:

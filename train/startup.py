@@ -13,7 +13,7 @@ from train.contract.commands import UserError
 from train.contract.photos import Photos
 from train.feeder import Feeder
 from train.hardware import (
-    avoid_faulty_xla_fusions,
+    avoid_xla_faults,
     detect_hardware,
     keep_ops_on_one_thread,
     why_gpu_is_unused,
@@ -57,7 +57,7 @@ def start_worker(job: Job, purpose: str) -> Iterator[Worker]:
     hardware = detect_hardware(settings)
     keep_ops_on_one_thread(hardware, manifest.towers)
     if hardware.xla and not hardware.has_gpu:
-        avoid_faulty_xla_fusions()
+        avoid_xla_faults()
     if reason := why_gpu_is_unused():
         log.warning("This machine has NVIDIA's driver, but no GPU is used: %s", reason)
     log.info("Devices: %s", hardware.describe(manifest.towers))

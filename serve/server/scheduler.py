@@ -14,7 +14,7 @@ from serve.server import metrics
 from serve.server.config_files import Batching
 from serve.server.errors import ServingError, as_serving_error, invalid
 from serve.server.servable import Servable, Task
-from serve.server.tensors import Arrays
+from serve.server.tensors import Arrays, join_rows, slice_rows
 from train.contract.cpu import core_count
 
 
@@ -85,7 +85,7 @@ class Scheduler:
             raise
         finally:
             self._requests -= 1
-        return parts[0] if len(parts) == 1 else _concatenate(parts)
+        return parts[0] if len(parts) == 1 else join_rows(parts)
 
     def count_rows(self, task: Task) -> int:
         """Raises a ServingError if the task could never be run."""
@@ -112,7 +112,7 @@ class Scheduler:
         if rows <= step:
             return [(task, rows)]
         return [
-            (task._replace(inputs=_slice(task.inputs, start, step)), min(step, rows - start))
+            (task._replace(inputs=slice_rows(task.inputs, start, step)), min(step, rows - start))
             for start in range(0, rows, step)
         ]
 
@@ -174,15 +174,15 @@ class Scheduler:
         rows = sum(job.rows for job in batch)
         metrics.batch_size.observe(rows)
         padded = next((size for size in self._batching.allowed_batch_sizes if size >= rows), rows)
-        parts = [job.task.inputs for job in batch] + [_slice(task.inputs, 0, 1)] * (padded - rows)
-        outputs = self._servable.run(task if len(parts) == 1 else task._replace(inputs=_concatenate(parts)))
+        parts = [job.task.inputs for job in batch] + [slice_rows(task.inputs, 0, 1)] * (padded - rows)
+        outputs = self._servable.run(task if len(parts) == 1 else task._replace(inputs=join_rows(parts)))
         for name, array in outputs.items():
             if array.shape[:1] != (padded,):
                 message = f"batching needs a row of output {name!r} for each row of input"
                 raise ServingError(StatusCode.FAILED_PRECONDITION, message)
         answers, start = [], 0
         for job in batch:
-            answers.append(_slice(outputs, start, job.rows))
+            answers.append(slice_rows(outputs, start, job.rows))
             start += job.rows
         return answers
 
@@ -197,11 +197,3 @@ def count_rows(task: Task, batching: Batching) -> int:
             f"the request has {rows} rows; send from 1 to {batching.max_batch_size} (max_batch_size)"
         )
     return rows
-
-
-def _slice(arrays: Arrays, start: int, rows: int) -> Arrays:
-    return {name: array[start : start + rows] for name, array in arrays.items()}
-
-
-def _concatenate(parts: list[Arrays]) -> Arrays:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -82,6 +82,14 @@ def fill_proto(proto: Any, array: Array, dtype: int, *, packed: bool = False) ->
             getattr(proto, field).extend(values[start : start + VALUES_AT_ONCE].tolist())
 
 
+def slice_rows(arrays: Arrays, start: int, rows: int) -> Arrays:
+    return {name: array[start : start + rows] for name, array in arrays.items()}
+
+
+def join_rows(parts: list[Arrays]) -> Arrays:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
 def size_in_bytes(array: Array) -> int:
     return array.nbytes + (sum(map(len, array.ravel())) if array.dtype == object else 0)
 

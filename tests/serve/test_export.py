@@ -148,7 +148,7 @@ def test_bad_input_is_refused_with_its_cause(server, name):
     for inputs, signature, cause in [
         ({"image_bytes": [good, b"some text"]}, "", "not a JPEG"),
         ({"image_bytes": [good] * 257}, "", "from 1 to 256"),
-        ({"image_bytes": good}, "", "first dimension"),
+        ({"image_bytes": good}, "", "must have the shape [-1]"),
         ({"pixels": np.zeros((1, 8, 8, 1), np.uint8)}, inference.PIXELS, "[-1, -1, -1, 3]"),
         ({"pixels": np.zeros((1, 0, 8, 3), np.uint8)}, inference.PIXELS, "any size but 0"),
     ]:

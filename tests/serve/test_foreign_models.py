@@ -1,17 +1,21 @@
 """SavedModels as other tools write them."""
 
+import json
 from contextlib import closing
 
 import pytest
 import tensorflow as tf
 
+from serve.server.bounds.json_body import parse_body
+from serve.server.bounds.parsing import NO_LIMITS
 from serve.server.errors import ServingError
 from serve.server.json_format import predict_reply, predict_task
 from serve.server.messages import Translator
 from serve.server.servable import LoadOptions, Servable
 
 
-def answer(folder, body):
+def answer(folder, fields):
+    body = parse_body(json.dumps(fields).encode(), NO_LIMITS)
     with closing(Servable(folder, LoadOptions())) as servable:
         return predict_reply(servable.run(predict_task(body, Translator(servable.signatures))), as_rows=False)
 
