@@ -24,7 +24,10 @@ _OUTSIDE_IDENTITY = _RUN_TIME | {
     "SPEED",
     "plugins",
     # How the data is found and read: the data's fingerprint has what came of it.
-    *(f"DATASET.{key}" for key in ("root", "class_names", "encoding", "label_column", "labels", "splits", "whole_labels")),
+    *(
+        f"DATASET.{key}"
+        for key in ("root", "class_names", "encoding", "label_column", "labels", "splits", "whole_labels")
+    ),
     "MODEL.pretrained",
 }
 
