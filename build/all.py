@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from build.options import NETWORK_HELP, add_build_options, build_options, config_from
+from build.config.options import NETWORK_HELP, add_build_options, build_options, config_from
 from train.contract.artifact import Artifact
-from train.contract.commands import UserError, command_line, run_command
+from train.host.commands import UserError, command_line, run_command
 
 _NEXT = "Next: python -m "
 _QUERIES = 6

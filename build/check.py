@@ -6,13 +6,13 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from build.config import load_config
+from build.config.options import add_setting_options
+from build.config.resolving import load_config
 from build.datasets.opening import preview_data
 from build.datasets.screening import refuse_one_class, unusable_error
 from build.datasets.summary import summary, summary_record
-from build.options import add_setting_options
-from train.contract.commands import command_line
 from train.contract.settings import parse_override
+from train.host.commands import command_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

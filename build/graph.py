@@ -3,22 +3,22 @@
 import argparse
 from pathlib import Path
 
-from build.catalogue import catalogue
-from build.compiler import compile_graph
-from build.config import Config
+from build.artifact.compiler import compile_graph
+from build.artifact.layers import describe_layers
+from build.artifact.stablehlo import tower_as_stablehlo
+from build.artifact.writer import write_artifact
+from build.config.catalogue import catalogue
+from build.config.options import NETWORK_HELP, add_build_options, build_options, config_from
+from build.config.resolving import Config
 from build.datasets import prepare_dataset
 from build.datasets.opening import open_data
 from build.datasets.preparing.copies import drop_other_copies
 from build.datasets.summary import summary
-from build.layers import describe_layers
-from build.options import NETWORK_HELP, add_build_options, build_options, config_from
-from build.stablehlo import tower_as_stablehlo
 from build.weights import load_pretrained
-from build.writer import write_artifact
-from graphs.training.layout import Layout
+from graphs.training.spread import Layout
 from train.contract.artifact import COPIES_SUFFIX
-from train.contract.commands import UserError, command_line, load_tensorflow, run_command
 from train.contract.runs import GRAPH_FILE, STATE_FILE
+from train.host.commands import UserError, command_line, load_tensorflow, run_command
 
 
 def main() -> None:

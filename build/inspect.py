@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from train.contract.artifact import Artifact
-from train.contract.commands import run_command
 from train.contract.manifest import LayerSummary, Manifest
+from train.host.commands import run_command
 
 
 def main() -> None:

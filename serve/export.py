@@ -7,9 +7,9 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from train.contract.commands import UserError, between, command_line, load_tensorflow, run_command
-from train.contract.decoder_output import captured_decoder_output
 from train.contract.runs import RESULT_FILE, read_run
+from train.host.commands import UserError, between, command_line, load_tensorflow, run_command
+from train.host.decoder_output import captured_decoder_output
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -6,10 +6,10 @@ import os
 import sys
 from pathlib import Path
 
-from serve.layout import version_folders
 from serve.server.flags import WITHOUT_EFFECT, parse_flags
-from train.contract.allocator import return_freed_memory
-from train.contract.commands import UserError, load_tensorflow, run_command
+from serve.versions import version_folders
+from train.host.allocator import return_freed_memory
+from train.host.commands import UserError, load_tensorflow, run_command
 
 _SWITCH_SECONDS = 0.001  # the event loop waits this long for a busy thread, after each system call
 

@@ -5,7 +5,7 @@ import pytest
 
 from graphs import registry
 from tests.commands import TINY_NET, run
-from train.hardware import avoid_xla_faults
+from train.session.hardware import avoid_xla_faults
 
 avoid_xla_faults()  # as the runner does, for the tests that step a graph in this process
 

@@ -7,7 +7,7 @@ import tensorflow.compat.v1 as tf
 from tensorflow.python.framework import kernels
 
 from train.contract.graph_walk import ancestors
-from train.hardware import Hardware, specialize
+from train.session.hardware import Hardware, specialize
 
 needs_cuda_build = pytest.mark.skipif(
     not tf.test.is_built_with_cuda(), reason="needs a build with CUDA kernels"

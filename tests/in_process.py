@@ -17,10 +17,10 @@ from train.contract.artifact import Artifact
 from train.contract.expectations import EXPECTATIONS_TENSOR
 from train.contract.photos import Photos
 from train.contract.runs import read_run
-from train.feeder import Feeder, epoch_batches
-from train.hardware import Hardware
-from train.overrides import run_config
-from train.program import Program
+from train.session.feeder import Feeder, epoch_batches
+from train.session.hardware import Hardware
+from train.session.program import Program
+from train.session.run_config import run_config
 
 FLOAT32 = Hardware(["/cpu:0"], bfloat16=False, xla=False)
 

@@ -6,9 +6,14 @@ import io
 import numpy as np
 import pytest
 
-from train.calibration import MAX_FACTOR, expected_calibration_error, fit_temperature, reliability_bins
 from train.contract.manifest import Example
-from train.predictions import Predictions, predictions_csv
+from train.evaluation.calibration import (
+    MAX_FACTOR,
+    expected_calibration_error,
+    fit_temperature,
+    reliability_bins,
+)
+from train.evaluation.predictions import Predictions, predictions_csv
 
 
 def make_predictions(labels, logits):

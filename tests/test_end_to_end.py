@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from build.config import load_config
+from build.config.resolving import load_config
 from tests.commands import ROOT, TINY_NET, run
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]

@@ -9,8 +9,8 @@ import tensorflow.compat.v1 as tf
 from PIL import Image
 from safetensors.numpy import load_file, save_file
 
-from build import anchor
-from build.config import load_config
+from build.artifact import anchor
+from build.config.resolving import load_config
 from build.weights import load_pretrained
 from graphs.backbones import VGG16, DINOv2, GoogLeNet, ResNet18, ResNet50, SigLIP2
 from graphs.classifier import scale_pixels
@@ -21,8 +21,8 @@ from tests.commands import run
 from tests.in_process import compiled
 from tests.train.runs import result
 from train.contract import inference
-from train.contract.commands import UserError
 from train.contract.runs import read_run
+from train.host.commands import UserError
 
 ENDINGS = {
     GoogLeNet: lambda features: features.pooled("pool5").fc(1000, "loss3_classifier", relu=False),

@@ -13,7 +13,7 @@ from scipy.stats import binomtest
 
 from train.contract.manifest import Dataset, Example, LayerSummary, Manifest, PixelScaling
 from train.contract.runs import Result
-from train.predictions import Predictions
+from train.evaluation.predictions import Predictions
 from train.report import HistoryRow, Mistake, ReportData, render_report
 from train.report.advice import next_steps
 from train.report.charts import history_charts

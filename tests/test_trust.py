@@ -16,7 +16,7 @@ from tests.datasets.pictures import write
 from tests.images.drawing import encode
 from tests.in_process import compiled, finished
 from tests.serve.harness import running_server
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 SECRET = "acme-private"
 INKS = {"black": 0, "white": 255}

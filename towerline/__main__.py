@@ -4,7 +4,7 @@ import argparse
 from typing import NoReturn
 
 from build import check
-from train.contract.commands import run_command
+from train.host.commands import run_command
 
 
 def _dispatch() -> None:

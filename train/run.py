@@ -6,16 +6,16 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 
-from train.contract.allocator import reuse_freed_memory
+from train.cluster.membership import read_membership
 from train.contract.artifact import Artifact
-from train.contract.commands import UserError, load_tensorflow, run_command
-from train.contract.decoder_output import captured_decoder_output
 from train.contract.photos import Photos
 from train.contract.settings import without_effect
-from train.hardware import has_nvidia_driver
-from train.identity import locate_data
-from train.membership import read_membership
-from train.overrides import run_config
+from train.folder.identity import locate_data
+from train.host.allocator import reuse_freed_memory
+from train.host.commands import UserError, load_tensorflow, run_command
+from train.host.decoder_output import captured_decoder_output
+from train.session.hardware import has_nvidia_driver
+from train.session.run_config import run_config
 
 
 def main() -> None:
@@ -41,14 +41,14 @@ def main() -> None:
     if config.settings.reuse_memory and not has_nvidia_driver():
         reuse_freed_memory()
     load_tensorflow()
-    from train.given_weights import named_checkpoint
-    from train.progress import log, start_logging
-    from train.run_folder import config_yaml
-    from train.startup import Job
+    from train.folder.run_folder import config_yaml
+    from train.runner.given_weights import named_checkpoint
+    from train.runner.progress import log, start_logging
+    from train.runner.startup import Job
 
     weights = named_checkpoint(arguments.weights, artifact, arguments.test) if arguments.weights else None
     job = Job(artifact, config, membership, photos, arguments.run_dir, weights, arguments.validate, started)
-    stage = importlib.import_module("train.frozen.jobs" if artifact.manifest.fit else "train.jobs")
+    stage = importlib.import_module("train.frozen.jobs" if artifact.manifest.fit else "train.runner.learning")
     with captured_decoder_output() if artifact.manifest.dataset.decoder_warns else nullcontext():
         start_logging(config.settings.log_level)
         log.debug("%s", config_yaml(config))

@@ -19,8 +19,8 @@ from build.datasets.listing import SPLITS, Entry, Layout, Listing, encoding_note
 from build.datasets.readings.classes import name_classes, whole_number
 from client.pictures import has_picture_suffix
 from graphs.registry import DATASETS
-from train.contract.commands import UserError
 from train.contract.manifest import Split
+from train.host.commands import UserError
 
 COLUMNS = "x1 y1 x2 y2 class image_name"
 WIDTH = len(COLUMNS.split())

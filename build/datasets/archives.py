@@ -14,8 +14,8 @@ from typing import IO
 from build.datasets.evidence.files import UNPACKED_SUFFIX, files_under
 from build.datasets.listing import printable
 from client.pictures import HEAD_BYTES, has_picture_suffix
-from train.contract.commands import UserError
-from train.contract.scratch import scratch_folder
+from train.host.commands import UserError
+from train.host.scratch import scratch_folder
 
 _SUFFIX = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
 # Photos hardly shrink, so an archive that grows further than this is not what it seems.

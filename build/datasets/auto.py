@@ -7,7 +7,7 @@ from build.datasets.evidence.survey import Survey
 from build.datasets.listing import Layout, Listing, printable
 from build.datasets.readings.layouts import ByEvidence
 from graphs.registry import DATASETS
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 
 @DATASETS.register

@@ -13,8 +13,8 @@ from build.datasets.listing import Entry, Layout, Listing, parse_box, refuse_lin
 from build.datasets.readings.classes import name_classes
 from client.pictures import has_picture_suffix
 from graphs.registry import DATASETS
-from train.contract.commands import UserError
 from train.contract.manifest import Split
+from train.host.commands import UserError
 
 DEPTH = 2  # mirrors wrap the files in folders, as in car_devkit/devkit/
 SINGLE_FILE, SINGLE_FOLDER = "cars_annos.mat", "car_ims"

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from train.contract.commands import UserError
 from train.contract.manifest import Box, Split
+from train.host.commands import UserError
 
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
 _NAMES_SHOWN = 20

@@ -8,7 +8,7 @@ from build.datasets.archives import archive_at, unpacked
 from build.datasets.auto import find_examples
 from build.datasets.listing import Entry, Layout, Listing
 from build.datasets.screening import screened
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 
 def open_data(data: Path, layout: Layout, beside: Path) -> Listing:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from build.datasets.evidence.files import files_under
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from build.datasets.listing import Entry, Listing, count, itemise, printable
 from client.pictures import HEAD_BYTES, head_fault
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 MAX_FILE_BYTES = 2**30
 

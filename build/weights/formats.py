@@ -6,7 +6,7 @@ from pathlib import Path
 
 from build.weights.pickles import read_npy
 from build.weights.pretrained import Array, Readers
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 
 def _read_npz(path: Path) -> Readers:

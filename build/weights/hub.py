@@ -5,7 +5,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 SCHEME = "hf://"
 SHA256 = "[0-9a-fA-F]{64}"

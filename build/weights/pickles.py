@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from build.weights.pretrained import Array, Readers
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 PARTS = ("weights", "biases")
 

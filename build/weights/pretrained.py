@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from graphs.weight_sets import Scaling, WeightSet
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -10,9 +10,9 @@ from build.weights.formats import check_suffix
 from build.weights.pretrained import Pretrained
 from build.weights.translation import translate
 from graphs.weight_sets import Scaling, weight_sets
-from train.contract.commands import UserError, load_tensorflow
 from train.contract.inference import stored_values
 from train.contract.runs import STATE_FILE, read_run
+from train.host.commands import UserError, load_tensorflow
 
 # An optimizer's slots lie deeper.
 MODEL_VARIABLE = re.compile("[^/]+/[^/]+")

@@ -10,7 +10,7 @@ from build.weights.pretrained import Array, LazyTensors, Pretrained, Readers
 from graphs.backbones.googlenet import BVLC_PIXELS
 from graphs.registry import BACKBONES
 from graphs.weight_sets import OWN_NAMES, Convert, WeightSet, weight_sets
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 _ADVICE = "for other weights, name the tensors <layer>/weights and <layer>/biases"
 

@@ -8,7 +8,7 @@ from graphs.lazy import Operation, Tensor, tf
 from graphs.network import Speedups
 from graphs.parameters import Parameters
 from graphs.training.inputs import Pictures
-from graphs.training.layout import HOME, Spread
+from graphs.training.spread import HOME, Spread
 from graphs.transforms import Batch
 from graphs.weight_sets import Array
 

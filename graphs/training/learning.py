@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from graphs.classifier import Classifier
 from graphs.lazy import Tensor, tf
 from graphs.parameters import Parameters
-from graphs.training.layout import HOME, Spread
+from graphs.training.spread import HOME, Spread
 from graphs.training.towers import Method, Tower, tower
 from graphs.training.updates import Update, update
 

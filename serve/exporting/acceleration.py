@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from serve.exporting.saved_model import drawn_pictures
 from serve.exporting.trial import NotAccelerated, Trial
-from serve.layout import ANSWERS_FILE, NETWORK_FILE, Acceleration, network_checksums
+from serve.versions import ANSWERS_FILE, NETWORK_FILE, Acceleration, network_checksums
 from train.acceleration import runtime
 from train.acceleration.conversion import convert_network
 from train.acceleration.runtime import BulkNetwork, ModelFiles

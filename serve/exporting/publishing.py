@@ -13,11 +13,11 @@ from serve.exporting.deployment import write_deployment
 from serve.exporting.saved_model import write_saved_model, write_warmup
 from serve.exporting.trial import NotAccelerated
 from serve.exporting.verification import verify
-from serve.layout import NUMBERS_FOLDER, PROVENANCE_FILE, Acceleration, Provenance, version_folders
-from train.contract.commands import UserError
+from serve.versions import NUMBERS_FOLDER, PROVENANCE_FILE, Acceleration, Provenance, version_folders
 from train.contract.inference import open_inference
 from train.contract.runs import StoredRun
-from train.contract.scratch import scratch_folder
+from train.host.commands import UserError
+from train.host.scratch import scratch_folder
 
 
 def export(

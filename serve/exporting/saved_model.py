@@ -11,8 +11,8 @@ from tensorflow.core.framework.variable_pb2 import VariableDef
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from serve.layout import WARMUP_FILE
-from serve.server.tensors import Array, fill_proto
+from serve.server.protocol.tensors import Array, fill_proto
+from serve.versions import WARMUP_FILE
 from train.contract import inference
 from train.contract.graph_walk import ancestors, node_name
 

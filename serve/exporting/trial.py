@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 from msgspec.structs import replace
 from tqdm import tqdm
 
-from serve.layout import Acceleration
+from serve.versions import Acceleration
 from train.acceleration.runtime import Array, BulkNetwork
 from train.contract.inference import DEFAULT, LOGITS_TENSOR, PICTURES_TENSOR, VECTORS_TENSOR
 from train.contract.manifest import Example

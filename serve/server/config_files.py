@@ -6,8 +6,8 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format, wrappers_pb2
 
-from train.contract.commands import UserError
-from train.contract.cpu import core_count
+from train.host.commands import UserError
+from train.host.cpu import core_count
 
 METRICS_PATH = "/monitoring/prometheus/metrics"
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from train.contract.commands import between
+from train.host.commands import between
 
 # They tune parts of TensorFlow Serving that have no counterpart here.
 WITHOUT_EFFECT = (

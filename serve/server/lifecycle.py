@@ -5,12 +5,12 @@ import signal
 import ssl
 from argparse import Namespace
 
-from serve.server.catalogue import Catalogue
 from serve.server.config_files import read_ssl_config
-from serve.server.grpc_api import GrpcApi
-from serve.server.rest_api import RestApi, tls_context
+from serve.server.models.catalogue import Catalogue
+from serve.server.protocol.grpc_api import GrpcApi
+from serve.server.protocol.rest_api import RestApi, tls_context
 from serve.server.service import Service
-from train.contract.commands import UserError, command_line
+from train.host.commands import UserError, command_line
 
 DRAIN_SECONDS = 25  # within the 30 that Kubernetes allows by default
 

@@ -15,15 +15,15 @@ import tensorflow.compat.v1 as tf
 from PIL import Image
 
 from client.pictures import CONVERTED, HEAD_BYTES, PictureError, for_graph, format_of, may_lack_end
+from serve.runtime.servable import Servable, Task
 from serve.server.bounds.parsing import Limits
 from serve.server.bounds.picture_costs import Cost, picture_cost, raw_cost
 from serve.server.bounds.slow_lane import Chore
 from serve.server.bounds.wire import parse_message
 from serve.server.errors import invalid
-from serve.server.servable import Servable, Task
-from serve.server.tensors import Array
+from serve.server.protocol.tensors import Array
 from train.contract import inference
-from train.contract.cpu import core_count
+from train.host.cpu import core_count
 
 # For all the slight pictures that are decoded at once: a core's worth on OpenVINO, or eight on TensorFlow.
 _SLIGHT_MEMORY = 2**27 // max(core_count(), 4)

@@ -14,16 +14,16 @@ from grpc import StatusCode
 from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataResponse, SignatureDefMap
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 
+from serve.runtime.servable import Task, check_shapes
 from serve.server import metrics
 from serve.server.bounds.budget import Budget, Claim
 from serve.server.bounds.parsing import BYTES_OF_A_VALUE, Limits, Parser
 from serve.server.bounds.slow_lane import SlowLane
-from serve.server.catalogue import Catalogue
 from serve.server.errors import ServingError, as_serving_error, invalid
-from serve.server.loading import Loaded
+from serve.server.models.catalogue import Catalogue
+from serve.server.models.loading import Loaded
 from serve.server.pictures import Pictures
-from serve.server.servable import Task, check_shapes
-from serve.server.tensors import Arrays, size_in_bytes
+from serve.server.protocol.tensors import Arrays, size_in_bytes
 
 SIGNATURES_FIELD = "signature_def"
 _REPLY_TO_REQUEST = 4  # in values

@@ -10,9 +10,9 @@ from PIL import Image
 from tests.benchmarks.measuring import built, print_table
 from tests.commands import TINY_NET, settings
 from tests.in_process import stepping
-from train.contract.allocator import reuse_freed_memory
 from train.contract.artifact import Artifact
-from train.hardware import Hardware, keep_ops_on_one_thread
+from train.host.allocator import reuse_freed_memory
+from train.session.hardware import Hardware, keep_ops_on_one_thread
 
 COPIES, BATCH = 30, 32
 

@@ -17,7 +17,7 @@ from torch.nn import functional as F
 
 from graphs.backbones.googlenet import BLOCKS, POOL_AFTER
 from graphs.backbones.vgg import STAGES
-from train.contract.allocator import reuse_freed_memory
+from train.host.allocator import reuse_freed_memory
 
 
 class Network(nn.Module):

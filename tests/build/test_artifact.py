@@ -9,7 +9,7 @@ import tensorflow.compat.v1 as tf
 from tests.commands import ROOT, TINY_NET, settings
 from tests.in_process import compiled, stepping, variables_in
 from train.contract.artifact import Artifact
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 WIDE = settings(MODEL__backbone__width=128, DATASET__batch_size=4, OPTIMIZER__name="Momentum")
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 import pytest
 import yaml
 
-from build.config import RECIPES, load_config
+from build.config.resolving import RECIPES, load_config
 from graphs.optimizers import Adam, Momentum
 from graphs.registry import Registry
 from graphs.schedules import Staircase
 from graphs.transforms import CenterCrop, ColorJitter
 from tests.commands import run
-from train.contract.commands import UserError
 from train.contract.settings import parse_override
+from train.host.commands import UserError
 
 DATA = "DATASET.root=photos"
 

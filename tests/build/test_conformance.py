@@ -14,18 +14,18 @@ import tensorflow.compat.v1 as tf
 from PIL import Image
 from scipy.special import softmax
 
-from build.config import load_config
+from build.config.resolving import load_config
 from build.datasets.sample import draw_sample
 from graphs.backbones import DINOv2, ResNet18, ResNet50, SigLIP2, googlenet, vgg
 from graphs.registry import BACKBONES
 from serve.exporting.publishing import export
-from serve.server.servable import LoadOptions, Servable, Task
+from serve.runtime.servable import LoadOptions, Servable, Task
 from tests.commands import TINY_NET, settings
 from tests.gpu_rules import needs_cuda_build, without_gpu_kernel
 from tests.in_process import FLOAT32, assert_same_change, compiled, finished, stepping, variables_in
 from train.contract import inference, training
 from train.contract.runs import RunState, StoredRun
-from train.hardware import Hardware
+from train.session.hardware import Hardware
 
 load_config(None, None, TINY_NET, [])
 

@@ -8,7 +8,7 @@ import pytest
 from build.datasets import Auto, archives
 from build.datasets.opening import open_data, preview_data
 from tests.datasets.pictures import picture, write
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 PHOTOS = ["pets/cat/1.jpg", "pets/cat/2.jpg", "pets/möwe/1.jpg"]
 

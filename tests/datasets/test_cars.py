@@ -4,7 +4,7 @@ from scipy.io import savemat
 
 from build.datasets import Auto, find_examples
 from tests.datasets.pictures import found, write
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 NAMES = ["Ram C/V", "Audi"]
 BOX = {"bbox_x1": 11, "bbox_y1": 21, "bbox_x2": 30, "bbox_y2": 40}

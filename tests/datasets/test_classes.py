@@ -2,7 +2,7 @@ import pytest
 
 from build.datasets import Auto, find_examples
 from tests.datasets.pictures import write
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 NAMES = ["Ram C/V Van", "Škoda, red", "Audi 100"]
 

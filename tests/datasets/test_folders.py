@@ -8,7 +8,7 @@ import pytest
 from build.datasets import Auto, ClassFolders, Entry, Layout, Listing, find_examples
 from graphs.registry import DATASETS
 from tests.datasets.pictures import found, write
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 
 def test_litter_is_ignored_and_images_are_found_by_name_or_content(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 from build.datasets import Auto, find_examples
 from tests.datasets.pictures import found, write
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 NAMES = ["a b.jpg", "café, 2.JPG", "猫.png", "d 7.jpeg", "e.webp", "f.jpg"]
 PATHS = [f"images/train/{name}" for name in NAMES]

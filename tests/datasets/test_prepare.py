@@ -6,7 +6,7 @@ import pytest
 from build.datasets import Auto, DataOptions, find_examples, prepare_dataset
 from graphs.images import ImageFormat
 from tests.datasets.pictures import picture, write
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 
 def prepare(root, **options):

@@ -4,7 +4,7 @@ import pytest
 
 from build.datasets.sample import draw_sample
 from tests.datasets.pictures import found, picture, write
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 
 def contents(folder):

@@ -12,7 +12,7 @@ from tests.datasets.pictures import picture, write
 from tests.datasets.shapes_of_folders import FOLDERS, STRAY_FILES, STRAYS
 from tests.datasets.shapes_of_tables import TABLES
 from tests.datasets.shaping import BIRDS, FLAT, IN_FOLDERS, THREE, Shape
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 SHAPES = FOLDERS | STRAY_FILES | TABLES
 

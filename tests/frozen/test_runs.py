@@ -17,9 +17,9 @@ from tests.in_process import compiled, finished, variables_in
 from tests.train.runs import read_until, result
 from tests.train.test_cluster import Job
 from train.acceleration import runtime
-from train.contract import cpu
-from train.contract.commands import UserError
 from train.frozen import choice
+from train.host import cpu
+from train.host.commands import UserError
 
 FROZEN = settings(plugins=f"[{TINY_NET.with_suffix('.py')}]", MODEL__trunk="frozen", PIPELINE__size=64)
 

@@ -10,9 +10,9 @@ from multiprocessing import get_context
 import numpy as np
 import pytest
 
-from train.contract.commands import BrokenFileError, UserError
 from train.contract.manifest import Example
 from train.contract.photos import Photos
+from train.host.commands import BrokenFileError, UserError
 from train.vectors.memory import Form, Memory
 from train.vectors.store import Store, store_folder
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import tensorflow.compat.v1 as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from serve.layout import WARMUP_FILE
+from serve.versions import WARMUP_FILE
 from tests.serve.harness import predict_request
 
 UPSTREAM = {"default": "saved_model_half_plus_two_cpu", "upstream": "saved_model_half_plus_two_2_versions"}

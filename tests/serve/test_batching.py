@@ -6,11 +6,11 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from serve.runtime.servable import LoadOptions, Servable, Task
 from serve.server.config_files import Batching, read_batching, read_metrics_path
 from serve.server.errors import ServingError
-from serve.server.scheduler import Scheduler
-from serve.server.servable import LoadOptions, Servable, Task
-from train.contract.commands import UserError
+from serve.server.models.scheduler import Scheduler
+from train.host.commands import UserError
 
 UNTIL_FULL = 10**9  # microseconds
 

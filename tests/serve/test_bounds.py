@@ -92,7 +92,7 @@ def test_an_ordinary_request_overtakes_a_long_one(server):
 
 
 def test_a_large_picture_gets_the_graphs_own_answer(server, exported):
-    from serve.server.servable import LoadOptions, Servable, Task
+    from serve.runtime.servable import LoadOptions, Servable, Task
 
     large = jpeg(6000, 4000, grain=400, progressive=True)
     servable = Servable(exported.version, LoadOptions())

@@ -22,18 +22,18 @@ from serve.exporting import acceleration, trial
 from serve.exporting.publishing import export, publish
 from serve.exporting.saved_model import read_saved_model, sample_input
 from serve.exporting.verification import verify
-from serve.layout import ANSWERS_FILE, NETWORK_FILE, PROVENANCE_FILE, Acceleration, network_checksums
+from serve.runtime.servable import LoadOptions, Servable
 from serve.server.config_files import read_batching, read_message
 from serve.server.errors import ServingError
-from serve.server.servable import LoadOptions, Servable
+from serve.versions import ANSWERS_FILE, NETWORK_FILE, PROVENANCE_FILE, Acceleration, network_checksums
 from tests.commands import finish, run, start
 from tests.serve.harness import fails_with, free_ports, running_server
 from tests.serve.models import config_list, model_config
 from train.acceleration import runtime
 from train.contract import inference
-from train.contract.commands import UserError
 from train.contract.graph_walk import node_name
 from train.contract.runs import read_run
+from train.host.commands import UserError
 
 needs_openvino = pytest.mark.skipif(not runtime.is_installed(), reason="needs OpenVINO")
 

@@ -6,12 +6,12 @@ from contextlib import closing
 import pytest
 import tensorflow as tf
 
+from serve.runtime.servable import LoadOptions, Servable
 from serve.server.bounds.json_body import parse_body
 from serve.server.bounds.parsing import NO_LIMITS
 from serve.server.errors import ServingError
-from serve.server.json_format import predict_reply, predict_task
-from serve.server.messages import Translator
-from serve.server.servable import LoadOptions, Servable
+from serve.server.protocol.json_format import predict_reply, predict_task
+from serve.server.protocol.messages import Translator
 
 
 def answer(folder, fields):

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from tests.in_process import variables_in
-from train.history import read_history
+from train.folder.history import read_history
 
 
 def result(folder):

@@ -13,8 +13,8 @@ from tests.in_process import assert_same_change, compiled, variables_in
 from tests.serve.harness import free_ports, wait_until
 from tests.train.runs import assert_same_run, read_until, result
 from tests.train.test_firewall import answers
-from train.contract.commands import UserError
-from train.membership import Membership, read_membership
+from train.cluster.membership import Membership, read_membership
+from train.host.commands import UserError
 
 # The last batch has 9 images, so the second worker gets none of it.
 RECIPE = ["-c", TINY_NET, *settings(DATASET__batch_size=25, epochs=2, precision="float32", log_interval=1)]

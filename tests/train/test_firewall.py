@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from tests.serve.harness import wait_until
-from train import firewall
-from train.contract.commands import UserError
-from train.firewall import Firewall
+from train.cluster import firewall
+from train.cluster.firewall import Firewall
+from train.host.commands import UserError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the filter is Linux's")
 needs_ipv6 = pytest.mark.skipif(not socket.has_dualstack_ipv6(), reason="needs IPv6")

@@ -9,9 +9,15 @@ from graphs.registry import TRANSFORMS
 from tests.commands import TINY_NET, settings
 from tests.gpu_rules import needs_cuda_build, without_gpu_kernel
 from tests.in_process import compiled
-from train.contract.cpu import core_count
 from train.contract.settings import RunSettings
-from train.hardware import Hardware, detect_hardware, keep_ops_on_one_thread, specialize, why_gpu_is_unused
+from train.host.cpu import core_count
+from train.session.hardware import (
+    Hardware,
+    detect_hardware,
+    keep_ops_on_one_thread,
+    specialize,
+    why_gpu_is_unused,
+)
 
 cpu_only = pytest.mark.skipif(
     bool(tf.config.list_physical_devices("GPU")), reason="needs a host without a GPU"

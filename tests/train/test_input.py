@@ -10,8 +10,8 @@ from tests.commands import TINY_NET, settings
 from tests.in_process import compiled, stepping
 from train.contract import training
 from train.contract.artifact import Artifact
-from train.contract.commands import BrokenFileError
-from train.feeder import batched, epoch_batches
+from train.host.commands import BrokenFileError
+from train.session.feeder import batched, epoch_batches
 
 
 @pytest.fixture

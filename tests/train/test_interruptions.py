@@ -13,7 +13,7 @@ import tensorflow.compat.v1 as tf
 from tests.commands import TINY_NET, finish, run, settings, start
 from tests.in_process import compiled, variables_in
 from tests.train.runs import assert_same_run, read_until
-from train.history import read_history
+from train.folder.history import read_history
 
 EVERY_STEP = ["--validate", *settings(epochs=3, log_interval=1, save_seconds=0)]
 

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from tests.commands import ROOT
-from train.contract.cpu import quotas
-from train.contract.scratch import scratch_folder
+from train.host.cpu import quotas
+from train.host.scratch import scratch_folder
 
 
 @pytest.mark.parametrize(
@@ -34,13 +34,13 @@ def test_a_containers_limit_is_read(tmp_path, membership, files, expected):
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs affinity")
 def test_affinity_counts():
     code = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); "
-    code += "from train.contract.cpu import core_count; print(core_count())"
+    code += "from train.host.cpu import core_count; print(core_count())"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT).strip() == b"1"
 
 
 HOLDER = """
 import pathlib, sys
-from train.contract.scratch import scratch_folder
+from train.host.scratch import scratch_folder
 with scratch_folder(pathlib.Path(sys.argv[1]), ".draft-") as folder:
     (folder / "version").mkdir()
     print(folder, flush=True)

@@ -11,7 +11,7 @@ from tests.commands import TINY_NET, run, settings
 from tests.in_process import compiled, variables_in
 from tests.train.runs import assert_same_run, result
 from train.contract.runs import read_run, read_state
-from train.history import read_history
+from train.folder.history import read_history
 
 
 @pytest.fixture

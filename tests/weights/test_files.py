@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 from build.weights import load_pretrained
 from graphs.backbones import ResNet18
 from graphs.weight_sets import IMAGENET
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 CHANCE = np.random.default_rng(0)
 KERNEL, BIASES = CHANCE.normal(size=(3, 2, 3, 4)).astype("f4"), CHANCE.normal(size=4).astype("f4")

@@ -15,7 +15,7 @@ from safetensors.numpy import save
 
 from build.weights import load_pretrained
 from graphs.backbones import GoogLeNet
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 CONTENTS = save({"a/weights": np.arange(4, dtype="f4")})
 SHA256 = hashlib.sha256(CONTENTS).hexdigest()
@@ -106,7 +106,7 @@ def test_the_size_is_told_before_the_download(hub, capsys):
 
 def test_an_unreachable_hub_shows_how_to_pass_a_file_in_a_fresh_process(tmp_path):
     script = (
-        "from build.weights import load_pretrained; from train.contract.commands import run_command\n"
+        "from build.weights import load_pretrained; from train.host.commands import run_command\n"
         f"run_command(lambda: load_pretrained({SOURCE!r}))"
     )
     with socket.socket() as deaf:

@@ -5,9 +5,9 @@ import tensorflow.compat.v1 as tf
 
 from build.weights import load_pretrained
 from train.contract.artifact import MANIFEST_COLLECTION
-from train.contract.commands import UserError
 from train.contract.manifest import FORMAT_VERSION, Dataset, Manifest, PixelScaling
 from train.contract.runs import GRAPH_FILE, STATE_FILE, RunState
+from train.host.commands import UserError
 
 SCALING = PixelScaling("RGB", (1, 2, 3), (4, 5, 6))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from train.acceleration import runtime
 from train.acceleration.runtime import Array
-from train.contract import cpu
+from train.host import cpu
 
 # A transformer's ranges are set by a few outlying channels, which every picture shows.
 _TRANSFORMER_PICTURES, _CONVOLUTION_PICTURES = 16, 128

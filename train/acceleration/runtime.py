@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from train.contract import cpu
+from train.host import cpu
 
 Array = NDArray[Any]
 

@@ -10,8 +10,8 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from train.contract.commands import UserError, command_line
 from train.contract.manifest import FORMAT_VERSION, Manifest
+from train.host.commands import UserError, command_line
 
 MANIFEST_COLLECTION = "towerline/manifest"
 INFERENCE_COLLECTION = "towerline/inference"

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from train.contract.artifact import Artifact
-from train.contract.checkpoint_paths import restorable
-from train.contract.commands import UserError
+from train.host.checkpoint_paths import restorable
+from train.host.commands import UserError
 
 DEFAULT = "serving_default"  # image_bytes -> probabilities, and the best five classes and scores
 PIXELS = "pixels"  # pixels: uint8 RGB [batch, height, width, 3] -> as DEFAULT

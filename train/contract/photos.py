@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 
 from train.contract.artifact import Artifact
-from train.contract.commands import BrokenFileError, UserError
-from train.contract.cpu import core_count
 from train.contract.manifest import Example, Split
+from train.host.commands import BrokenFileError, UserError
+from train.host.cpu import core_count
 
 _FAULTS_SHOWN = 20
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from train.contract.artifact import Artifact
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 GRAPH_FILE = "graph.meta"
 STATE_FILE = "run.json"

@@ -7,7 +7,7 @@ import msgspec
 import yaml
 from msgspec import Meta
 
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 # The components that a section named before `name` changed; the settings that only they take lapse.
 REPLACED = "_replaced"

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 from train.acceleration import runtime
 from train.acceleration.conversion import convert_network
 from train.acceleration.runtime import BulkNetwork, ModelFiles
-from train.contract import cpu, inference
+from train.contract import inference
 from train.contract.manifest import Example
 from train.frozen.towers import Towers
-from train.progress import log
+from train.host import cpu
+from train.runner.progress import log
+from train.runner.worker import Worker
 from train.vectors import int8
 from train.vectors.forms import MAX_NOISE, float_form, int8_form, noise
 from train.vectors.memory import Form, Memory, shuffled
-from train.worker import Worker
 
 # What a core could do instead: in float32 while a trunk is converted, and in int8 while it is calibrated.
 _CONVERSION_FLOPS, _CALIBRATION_FLOPS = 3e11, 1e13

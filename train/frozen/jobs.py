@@ -8,22 +8,22 @@ from pathlib import Path
 import numpy as np
 from msgspec import structs
 
-from train.calibration import fit_temperature
-from train.checkpoints import initial_checkpoint
 from train.contract import training
 from train.contract.manifest import FitPlan
 from train.contract.runs import STATE_FILE, Fit, read_state
+from train.evaluation.calibration import fit_temperature
+from train.folder.checkpoints import initial_checkpoint
+from train.folder.history import History
+from train.folder.run_folder import RunFolder
 from train.frozen.folds import make_folds
 from train.frozen.selection import fit_head
 from train.frozen.solver import Solver
 from train.frozen.towers import Towers
 from train.frozen.trunk import Trunk
-from train.history import History
-from train.outcome import assess, finish_run, finish_test
-from train.progress import log
-from train.run_folder import RunFolder
-from train.startup import Job, claim_folder, start_worker
-from train.worker import Worker
+from train.runner.ending import assess, finish_run, finish_test
+from train.runner.progress import log
+from train.runner.startup import Job, claim_folder, start_worker
+from train.runner.worker import Worker
 
 
 def train(job: Job) -> None:

@@ -7,12 +7,12 @@ from functools import cache
 
 import numpy as np
 
-from train.calibration import fit_temperature
 from train.contract.manifest import Example, FitPlan
 from train.contract.runs import Fit, Trial
+from train.evaluation.calibration import fit_temperature
+from train.evaluation.predictions import Predictions
 from train.frozen.folds import ENOUGH_SCORED
 from train.frozen.solver import Setting, Solver
-from train.predictions import Predictions
 from train.vectors.store import Array
 
 _FOLD_TOLERANCE, _FINAL_TOLERANCE = 2e-4, 2e-6

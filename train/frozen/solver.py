@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
 from train.contract import training
-from train.program import Program
+from train.session.program import Program
 from train.vectors.store import Array
 
 ANCHOR_SHARPNESS = 100.0  # at which a text tower's cosines become logits

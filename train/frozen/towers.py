@@ -6,10 +6,10 @@ from typing import Any, NoReturn
 
 from train.contract import training
 from train.contract.manifest import Example
-from train.feeder import batched
+from train.runner.worker import Stopped, Worker
+from train.session.feeder import batched
 from train.vectors.memory import Form
 from train.vectors.store import Array
-from train.worker import Stopped, Worker
 
 
 class Towers:

@@ -8,16 +8,16 @@ import numpy as np
 
 from train.contract import inference
 from train.contract.manifest import Example
+from train.evaluation.predictions import Predictions
 from train.frozen.choice import Choice
 from train.frozen.solver import assigned_logits
 from train.frozen.towers import Towers
-from train.predictions import Predictions
-from train.progress import log, tracked
+from train.runner.progress import log, tracked
+from train.runner.worker import Worker
 from train.vectors.digests import trunk_digest
 from train.vectors.forms import exact_form, settle_close_calls
 from train.vectors.memory import Memory
 from train.vectors.store import Array, Store
-from train.worker import Worker
 
 
 class Trunk:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from train.history import HistoryRow
+from train.folder.history import HistoryRow
 
 _MOST_POINTS = 300
 _MOST_INTERVALS = 5

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from train.contract.manifest import Manifest
 from train.contract.runs import Result
-from train.history import HistoryRow
-from train.predictions import Predictions
+from train.evaluation.predictions import Predictions
+from train.folder.history import HistoryRow
 
 Pixels = NDArray[np.uint8]
 

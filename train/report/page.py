@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 import jinja2
 
-from train.calibration import reliability_bins
+from train.evaluation.calibration import reliability_bins
 from train.report import charts, confusion, pictures
 from train.report.advice import next_steps
 from train.report.data import ReportData

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import NormalDist, fmean
 
-from train.calibration import expected_calibration_error
+from train.evaluation.calibration import expected_calibration_error
 from train.report.data import ReportData
 
 _Z_95 = NormalDist().inv_cdf(0.975)

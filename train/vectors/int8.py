@@ -12,8 +12,8 @@ import numpy as np
 from train.acceleration import runtime
 from train.acceleration.quantization import pictures_needed, quantize
 from train.acceleration.runtime import BulkNetwork, ModelFiles
-from train.contract import cpu
 from train.contract.manifest import Example, Manifest
+from train.host import cpu
 from train.vectors.forms import openvino_arithmetic
 from train.vectors.memory import Each, Memory, shuffled
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from train.contract.commands import UserError
 from train.contract.manifest import Example
 from train.contract.photos import Photos
+from train.host.commands import UserError
 from train.vectors.store import Array, Store
 
 Each = Callable[[Sequence[Example]], Iterator[Array]]  # an array for each example, in order

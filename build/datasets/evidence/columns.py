@@ -16,8 +16,8 @@ from build.datasets.evidence.words import (
     split_word,
     words_in,
 )
-from train.contract.commands import UserError
 from train.contract.manifest import Split
+from train.host.commands import UserError
 
 _FLAG = re.compile(r"(?P<set>1([.,]0*)?(e[+-]?0+)?|true|yes|y|x)|0([.,]0*)?(e[+-]?0+)?|false|no|n|")
 _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*(e-?\d+)?")

@@ -11,7 +11,7 @@ from itertools import islice
 from build.datasets.evidence.tables import SAMPLED_ROWS, Row
 from build.datasets.evidence.words import split_word
 from client.pictures import SUFFIXES, has_picture_suffix
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 DELIMITERS = ",;\t|"
 _PATH_THEN_REST = re.compile(rf'(.+(?:{"|".join(map(re.escape, SUFFIXES))})"?)\s+(\S.*)', re.IGNORECASE)

@@ -20,7 +20,7 @@ from build.datasets.evidence.words import (
     names_remarks,
     split_named_in,
 )
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 _ANSWERS = "it holds a model's answers"
 

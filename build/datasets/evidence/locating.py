@@ -10,8 +10,8 @@ from functools import cached_property
 from build.datasets.evidence.survey import Survey
 from build.datasets.evidence.words import folded
 from client.pictures import has_picture_suffix
-from train.contract.commands import UserError
 from train.contract.manifest import Split
+from train.host.commands import UserError
 
 _MOST_NAMESAKES = 16
 _NUMBERED = re.compile(r"(.*?)(\d{1,18})\.\w+")

@@ -13,7 +13,7 @@ from build.datasets.evidence.files import folders_near, relative
 from build.datasets.evidence.tables import Table
 from build.datasets.evidence.text import read_text
 from build.datasets.evidence.words import words_in
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 NAME_FILES = ("class_names.txt", "classes.txt", "names.csv")
 HEADER = re.compile(r"(\w*(id|index|label)\W+)?(class|label|category|(class|label)?.?name)(e?s)?", re.I)

@@ -12,7 +12,7 @@ from build.datasets.evidence.locating import PictureIndex
 from build.datasets.evidence.records import tables_of
 from build.datasets.evidence.tables import Row, Table, table_below_titles
 from build.datasets.evidence.text import read_text
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 LIST_SUFFIXES, CSV_SUFFIXES = (".txt", ".list", ".lst", ".names"), (".csv", ".tsv")
 _DECODERS: dict[str, Callable[[str], Any]] = {

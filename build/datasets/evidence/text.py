@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 # What Excel and Notepad write, by region.

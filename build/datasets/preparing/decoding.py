@@ -12,9 +12,9 @@ from build.datasets.listing import Entry
 from build.datasets.preparing.copies import converted_copy
 from client.pictures import PictureError
 from graphs.lazy import Tensor, tf
-from train.contract.cpu import core_count
-from train.contract.decoder_output import captured_decoder_output
 from train.contract.manifest import SKETCH_SIDE, Box
+from train.host.cpu import core_count
+from train.host.decoder_output import captured_decoder_output
 
 MAX_THREADS = 16  # each may hold a large photo, decoded
 THUMBNAIL_SIDE, COLOUR_SIDE = 28, SKETCH_SIDE

@@ -11,9 +11,9 @@ from build.datasets.listing import SPLITS, Listing, count, itemise, printable
 from build.datasets.preparing.carve import carve
 from build.datasets.preparing.decoding import Checked, Findings, check_images
 from build.datasets.screening import fault_lines, refuse_one_class, screened, unusable_error
-from train.contract.commands import UserError
 from train.contract.manifest import Dataset, Example, Split
 from train.contract.photos import fingerprint
+from train.host.commands import UserError
 
 _SETS_SHOWN = 20
 

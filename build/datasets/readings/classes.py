@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from build.datasets.evidence.names import ClassNames, tidy_name
 from build.datasets.listing import Listing, encoding_note, refuse_lines
-from train.contract.commands import UserError, suggestion
+from train.host.commands import UserError, suggestion
 
 WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:[.,]0+)?")
 MISSING_VALUES = {"n/a", "#n/a", "na", "nan", "null", "-", "?"}

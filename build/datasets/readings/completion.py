@@ -11,7 +11,7 @@ from build.datasets.readings.folders import spelling_key
 from build.datasets.readings.reading import Reading
 from build.datasets.readings.splits import StatedSplits
 from build.datasets.readings.weighing import shares_classes
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 
 def extended(best: Reading, others: Sequence[Reading], evidence: Evidence) -> Reading:

@@ -21,7 +21,7 @@ from build.datasets.readings.several import refuse_mixtures, refuse_repeated_row
 from build.datasets.readings.splits import StatedSplits
 from build.datasets.readings.weighing import choose, is_held_out, merged
 from graphs.registry import DATASETS
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 
 @dataclass(frozen=True, kw_only=True)

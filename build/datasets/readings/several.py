@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from build.datasets.listing import Entry
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 SEPARATOR = ";"
 _ONE_CLASS = "several labels for a photo are not supported"

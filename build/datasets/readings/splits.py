@@ -9,8 +9,8 @@ from build.datasets.evidence.gathering import Evidence
 from build.datasets.evidence.joins import Joined
 from build.datasets.evidence.words import family, matches_pattern, names_only_a_split, split_named_in
 from build.datasets.listing import SPLITS, count, refuse_lines
-from train.contract.commands import UserError
 from train.contract.manifest import Split
+from train.host.commands import UserError
 
 
 @dataclass

@@ -6,7 +6,7 @@ from build.datasets.evidence.words import names_labels, split_named_in
 from build.datasets.listing import itemise, printable
 from build.datasets.readings.folders import spelling_key
 from build.datasets.readings.reading import Reading, Trust
-from train.contract.commands import UserError
+from train.host.commands import UserError
 
 
 def merged(tables: Sequence[Reading], present: Collection[str]) -> list[Reading]:

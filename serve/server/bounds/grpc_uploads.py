@@ -16,7 +16,7 @@ from grpc import StatusCode
 
 from serve.server.bounds.budget import Claim
 from serve.server.errors import ServingError
-from train.contract.sockets import borrowed_socket, plain_address, sockets_on
+from train.host.sockets import borrowed_socket, plain_address, sockets_on
 
 _POLL_SECONDS = 0.005
 _BYTES_RECEIVED = struct.Struct("128xQ")  # in Linux's tcp_info

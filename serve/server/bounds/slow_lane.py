@@ -13,7 +13,7 @@ from grpc import StatusCode
 
 from serve.server.bounds.picture_costs import Cost
 from serve.server.errors import ServingError, as_serving_error, settled
-from train.contract.cpu import core_count
+from train.host.cpu import core_count
 
 _WORK_A_SECOND = 2e8
 

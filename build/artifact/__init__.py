@@ -1,0 +1,1 @@
+"""Emits the graphs for a configuration, and writes them as `graph.meta`."""

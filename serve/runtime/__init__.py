@@ -1,0 +1,1 @@
+"""A loaded model. It knows nothing of gRPC or HTTP."""

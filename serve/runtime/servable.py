@@ -1,0 +1,177 @@
+"""One SavedModel in memory, and the choice of what runs its network."""
+
+import copy
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import tensorflow.compat.v1 as tf
+from grpc import StatusCode
+from tensorflow.core.protobuf.config_pb2 import CallableOptions
+from tensorflow.python.saved_model.loader_impl import SavedModelLoader
+
+from serve.runtime.acceleration import choose_runtime
+from serve.server.errors import ServingError, invalid
+from serve.server.protocol.tensors import Array, Arrays
+from serve.versions import PROVENANCE_FILE, Provenance
+from train.acceleration.runtime import Network
+from train.contract.graph_walk import ancestors, node_name
+from train.contract.inference import DEFAULT, LOGITS_TENSOR, PICTURES_TENSOR, PIXELS
+from train.host.checkpoint_paths import restorable
+
+_CALLING_THREAD = -1  # as an inter-op thread pool
+_CACHED_SUBGRAPHS = 64
+_DECODING_SECONDS = 30
+_CHECKPOINT = "variables/variables"
+_VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
+
+
+@dataclass(frozen=True)
+class LoadOptions:
+    tags: Sequence[str] = ("serve",)
+    session_config: Any = field(default_factory=tf.ConfigProto)
+    accelerate: bool = True
+
+
+class Task(NamedTuple):
+    """What a request asks of a model."""
+
+    signature: str
+    inputs: Arrays
+    outputs: tuple[str, ...]
+
+
+class Servable:
+    def __init__(self, folder: Path, options: LoadOptions) -> None:
+        self.folder = folder
+        self.provenance = _read_provenance(folder)
+        form = self.provenance.acceleration if self.provenance and options.accelerate else None
+        threads = options.session_config.intra_op_parallelism_threads
+        self.network, self.runtime = choose_runtime(folder, form, threads)
+        self._network_output = form.output if form else LOGITS_TENSOR
+        config = copy.copy(options.session_config)
+        if self.network:
+            # The cores already have a picture each; sharing out its resizing as well only adds wake-ups.
+            config.intra_op_parallelism_threads = 1
+        self._session = tf.Session(graph=tf.Graph(), config=config)
+        self._subgraph = lru_cache(_CACHED_SUBGRAPHS)(self._compile)
+        self._busy_threads: set[int] = set()
+        try:
+            with self._session.graph.as_default():
+                meta_graph = self._restore(options.tags)
+        except BaseException:
+            self.close()
+            raise
+        # Copies, which do not keep the whole MetaGraph alive.
+        self.signatures = {name: copy.copy(signature) for name, signature in meta_graph.signature_def.items()}
+        self._accelerated_signatures = (
+            _needing_only(meta_graph, self._network_output) if self.network else set()
+        )
+
+    def run(self, task: Task) -> Arrays:
+        signature = self.signatures[task.signature]
+        outputs = task.outputs
+        if self.provenance:
+            check_shapes(task.inputs, signature)
+            # They cost next to nothing beside the network, while each subset would have to be compiled.
+            outputs = tuple(sorted(signature.outputs))
+        feeds = tuple(signature.inputs[name].name for name in task.inputs)
+        fetches = tuple(signature.outputs[name].name for name in outputs)
+        if self.network and task.signature in self._accelerated_signatures:
+            values = self._run_around(self.network, feeds, fetches, list(task.inputs.values()))
+        else:
+            values = self._subgraph(feeds, fetches)(*task.inputs.values())
+        return {
+            name: np.asarray(value, object if isinstance(value, bytes) else None)
+            for name, value in zip(outputs, values, strict=True)
+            if name in task.outputs
+        }
+
+    @cached_property
+    def picture_size(self) -> int:
+        """Of an export: the side of the square to which it resizes every picture."""
+        return int(self.provenance.config["PIPELINE"]["size"]) if self.provenance else 0
+
+    def decode(self, contents: bytes) -> Array:
+        """An export's own decoding and resizing, and nothing more."""
+        encoded, decoded = (
+            next(iter(self.signatures[key].inputs.values())).name for key in (DEFAULT, PIXELS)
+        )
+        options = tf.RunOptions(timeout_in_ms=_DECODING_SECONDS * 1000)
+        return self._session.run(decoded, {encoded: np.array([contents], object)}, options)[0]
+
+    def close(self) -> None:
+        self._subgraph.cache_clear()
+        self._session.close()
+        self.network = None
+
+    def _run_around(
+        self,
+        network: Network,
+        feeds: tuple[str, ...],
+        fetches: tuple[str, ...],
+        inputs: list[Array],
+    ) -> list[Any]:
+        """The SavedModel's own preprocessing and ranking, with OpenVINO in between."""
+        self._busy_threads.add(threading.get_ident())
+        try:
+            (pictures,) = self._subgraph(feeds, (PICTURES_TENSOR,), inline=True)(*inputs)
+            outputs = [network.run(picture, alone=len(self._busy_threads) == 1) for picture in pictures]
+            return self._subgraph((self._network_output,), fetches, inline=True)(np.stack(outputs))
+        finally:
+            self._busy_threads.remove(threading.get_ident())
+
+    def _compile(
+        self, feeds: tuple[str, ...], fetches: tuple[str, ...], *, inline: bool = False
+    ) -> Callable[..., list[Any]]:
+        options = CallableOptions(feed=feeds, fetch=fetches)
+        if inline:
+            options.run_options.inter_op_thread_pool = _CALLING_THREAD
+        # Session.run would refuse shapes that TensorFlow Serving accepts, and it spends longer in Python.
+        return self._session._make_callable_from_options(options)
+
+    def _restore(self, tags: Sequence[str]) -> Any:
+        if not tf.saved_model.contains_saved_model(str(self.folder)):
+            raise ServingError(StatusCode.NOT_FOUND, "it has no saved_model.pb")
+        loader = SavedModelLoader(str(self.folder))
+        if not any(set(graph.meta_info_def.tags) == set(tags) for graph in loader.saved_model.meta_graphs):
+            raise ServingError(StatusCode.NOT_FOUND, f"it has no MetaGraph tagged {','.join(tags)}")
+        meta_graph = loader.get_meta_graph_def_from_tags(tags)
+        has_checkpoint = (self.folder / f"{_CHECKPOINT}.index").is_file()
+        if not has_checkpoint and any(node.op in _VARIABLE_OPS for node in meta_graph.graph_def.node):
+            raise ServingError(StatusCode.NOT_FOUND, f"it has no {_CHECKPOINT}.index")
+        saver, _ = loader.load_graph(self._session.graph, tags)
+        if saver and has_checkpoint:
+            with restorable(self.folder / _CHECKPOINT) as checkpoint:
+                saver.restore(self._session, str(checkpoint))
+        loader.run_init_ops(self._session, tags)
+        return meta_graph
+
+
+def _needing_only(meta_graph: Any, tensor: str) -> set[str]:
+    """The signatures that use the pictures only through `tensor`."""
+    names = set()
+    for name, signature in meta_graph.signature_def.items():
+        outputs = [output.name for output in signature.outputs.values()]
+        if node_name(PICTURES_TENSOR) not in ancestors(meta_graph.graph_def, outputs, fed=[tensor]):
+            names.add(name)
+    return names
+
+
+def check_shapes(inputs: Arrays, signature: Any) -> None:
+    for name, array in inputs.items():
+        sizes = [dimension.size for dimension in signature.inputs[name].tensor_shape.dim]
+        fits = all(wanted in (-1, size) for wanted, size in zip(sizes, array.shape, strict=False))
+        if len(sizes) != array.ndim or not fits or not array.size:
+            raise invalid(f"input {name!r} must have the shape {sizes}, where -1 is any size but 0")
+
+
+def _read_provenance(folder: Path) -> Provenance | None:
+    """None for a SavedModel that `serve.export` did not write."""
+    path = folder / PROVENANCE_FILE
+    return msgspec.json.decode(path.read_bytes(), type=Provenance).without_paths() if path.exists() else None

@@ -1,0 +1,1 @@
+"""Scores and calibration, from logits and labels alone."""

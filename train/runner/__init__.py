@@ -1,0 +1,1 @@
+"""Takes a graph from its first step to a finished run folder."""

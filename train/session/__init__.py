@@ -1,0 +1,1 @@
+"""A stored graph in a session: fitted to this machine, configured and fed."""
