@@ -65,7 +65,7 @@ class Connection:
         if version is not None and label is not None:
             raise ValueError("give a version or a label, not both")
         self.server, self.model = server, model or DEFAULT_MODEL
-        self._may_adopt = not model
+        self._may_switch_model = not model
         self._timeout, self._retries = timeout, retries
         number = None if version is None else {"value": version}
         self._spec = {"version": number, "version_label": label}
@@ -117,11 +117,13 @@ class Connection:
         while True:
             try:
                 reply = send(request, timeout=deadline - time.monotonic())
-                self._may_adopt = False  # a later change of the server's model must not go unnoticed
+                self._may_switch_model = False  # a later change of the server's model must not go unnoticed
                 return MESSAGES[f"{method}Response"].FromString(reply)
             except grpc.RpcError as error:
-                if self._may_adopt and (only := dict(error.trailing_metadata() or ()).get(_ONLY_MODEL)):
-                    self.model, self._may_adopt = only.decode(), False
+                if self._may_switch_model and (
+                    only := dict(error.trailing_metadata() or ()).get(_ONLY_MODEL)
+                ):
+                    self.model, self._may_switch_model = only.decode(), False
                     return self._call(method, spec, **fields)
                 attempts += 1
                 may_retry = attempts <= self._retries and time.monotonic() + pause < deadline

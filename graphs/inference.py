@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from graphs.classifier import Classifier, Forward, viewed
+from graphs.architecture import Architecture, Forward, viewed
 from graphs.images import decode_picture, image_format, resize_pictures
 from graphs.lazy import Tensor, Variable, tf
 from graphs.parameters import Parameters
@@ -34,31 +34,31 @@ class InferenceGraph:
     weights: list[Variable]
 
 
-def inference_graph(classifier: Classifier) -> InferenceGraph:
+def inference_graph(architecture: Architecture) -> InferenceGraph:
     """The names "pictures", "model/vectors", "logits" and "temperature" are part of the stored format."""
     examples = tf.placeholder(tf.string, [None], "examples")
     encoded = tf.parse_example(examples, {"image/encoded": tf.FixedLenFeature([], tf.string)})
     image_bytes = tf.placeholder_with_default(encoded["image/encoded"], [None], "image_bytes")
     decoded = tf.map_fn(
-        lambda contents: decode_picture(contents, image_format(contents), classifier.size),
+        lambda contents: decode_picture(contents, image_format(contents), architecture.size),
         image_bytes,
-        fn_output_signature=tf.TensorSpec([classifier.size, classifier.size, 3], tf.uint8),
+        fn_output_signature=tf.TensorSpec([architecture.size, architecture.size, 3], tf.uint8),
         parallel_iterations=_DECODED_AT_ONCE,
         name="decode",
     )
     pixels = tf.placeholder_with_default(decoded, [None, None, None, 3], "pixels")
-    pictures = tf.identity(viewed(resize_pictures(pixels, classifier.size), classifier.view), "pictures")
+    pictures = tf.identity(viewed(resize_pictures(pixels, architecture.size), architecture.view), "pictures")
 
     parameters = Parameters()
     with tf.name_scope("model"):
-        forward = classifier.forward(Batch(pictures), parameters, tf.float32)
+        forward = architecture.forward(Batch(pictures), parameters, tf.float32)
     logits = tf.identity(forward.logits, "logits")
     temperature = tf.Variable(1.0, trainable=False, name="temperature", use_resource=True)
     probabilities = tf.nn.softmax(logits / temperature, name="probabilities")
-    names = tf.constant([name.encode() for name in classifier.classes], name="class_names")
+    names = tf.constant([name.encode() for name in architecture.classes], name="class_names")
 
     def best(count: int) -> Ranking:
-        scores, indices = tf.nn.top_k(probabilities, min(count, len(classifier.classes)))
+        scores, indices = tf.nn.top_k(probabilities, min(count, len(architecture.classes)))
         return Ranking(tf.gather(names, indices), scores)
 
     return InferenceGraph(
@@ -67,7 +67,7 @@ def inference_graph(classifier: Classifier) -> InferenceGraph:
         pixels,
         probabilities,
         best=best(_BEST_FEW),
-        ranking=best(len(classifier.classes)),
+        ranking=best(len(architecture.classes)),
         embedding=tf.reshape(forward.embedding, [-1, forward.embedding.shape[1:].num_elements()]),
         picture=pictures,
         activation_map=_activation_map(forward),

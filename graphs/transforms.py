@@ -36,7 +36,7 @@ class Batch:
             raise ValueError("PIPELINE.valid has a random transform, but a photo must always get one answer")
         return self.randomness
 
-    def showing(self, pixels: Tensor) -> "Batch":
+    def with_pixels(self, pixels: Tensor) -> "Batch":
         return replace(self, pixels=pixels)
 
 
@@ -55,7 +55,7 @@ class CenterCrop:
             raise ValueError(f"CenterCrop.target_size is {self.target_size}, but pictures are {batch.size}")
         start = (batch.size - self.target_size) // 2
         middle = slice(start, start + self.target_size)
-        return batch.showing(batch.pixels[:, middle, middle])
+        return batch.with_pixels(batch.pixels[:, middle, middle])
 
 
 @TRANSFORMS.register
@@ -76,7 +76,7 @@ class RandomCrop:
         boxes = tf.concat([corner, tf.minimum(corner + extent, 1 - 1e-5)], 1)
         size = round(batch.size * self.scale)
         rows = tf.range(batch.pixels.shape[0])
-        return batch.showing(tf.image.crop_and_resize(batch.images, boxes, rows, [size, size]))
+        return batch.with_pixels(tf.image.crop_and_resize(batch.images, boxes, rows, [size, size]))
 
 
 @TRANSFORMS.register
@@ -90,7 +90,7 @@ class RandomFlip:
         flipped = batch.random.chance(self.probability)
         # TensorFlow has a quick kernel for this shape alone.
         mirrored = tf.reverse(tf.reshape(images := batch.images, [-1, batch.size, 3]), [1])
-        return batch.showing(tf.where(flipped, tf.reshape(mirrored, images.shape), images))
+        return batch.with_pixels(tf.where(flipped, tf.reshape(mirrored, images.shape), images))
 
 
 @TRANSFORMS.register
@@ -113,7 +113,7 @@ class ColorJitter:
         mean = tf.reduce_mean(value, [1, 2], keepdims=True)
         value = (value - mean) * around(1, self.contrast) + mean + around(0, self.brightness)
         jittered = tf.stack([hue - tf.floor(hue), saturation, tf.clip_by_value(value, 0.0, 255.0)], 3)
-        return batch.showing(tf.image.hsv_to_rgb(jittered))
+        return batch.with_pixels(tf.image.hsv_to_rgb(jittered))
 
 
 @TRANSFORMS.register
@@ -135,7 +135,7 @@ class RandomRotation:
             interpolation="BILINEAR",
             fill_mode="NEAREST",
         )
-        return batch.showing(tf.ensure_shape(turned, batch.pixels.shape))
+        return batch.with_pixels(tf.ensure_shape(turned, batch.pixels.shape))
 
 
 @TRANSFORMS.register
@@ -149,7 +149,7 @@ class RandomErasing:
     def __call__(self, batch: Batch) -> Batch:
         erased = tf.cast(batch.random.chance(self.probability), tf.float32)
         square, _ = _random_square(batch, erased * batch.random.uniform(0, self.max_area))
-        return batch.showing(_paste(batch.images, 127.5, square))
+        return batch.with_pixels(_paste(batch.images, 127.5, square))
 
 
 @TRANSFORMS.register

@@ -12,8 +12,8 @@ from safetensors.numpy import load_file, save_file
 from build.artifact import anchor
 from build.config.resolving import load_config
 from build.weights import load_pretrained
+from graphs.architecture import scale_pixels
 from graphs.backbones import VGG16, DINOv2, GoogLeNet, ResNet18, ResNet50, SigLIP2
-from graphs.classifier import scale_pixels
 from graphs.heads import FullyConnectedHead
 from graphs.network import Network, Speedups
 from graphs.parameters import Parameters

@@ -12,7 +12,7 @@ import pytest
 from scipy.stats import binomtest
 
 from train.contract.manifest import Dataset, Example, LayerSummary, Manifest, PixelScaling
-from train.contract.runs import Result
+from train.contract.runs import RunResult
 from train.evaluation.predictions import Predictions
 from train.report import HistoryRow, Mistake, ReportData, render_report
 from train.report.advice import next_steps
@@ -61,7 +61,7 @@ def make_data(names, cells, history=(), valid=400, margin=3.0, title="pets"):
         initial_checkpoint="",
         identity={},
     )
-    result = Result(test.top_k(1), test.top_k(5), len(examples), 100, 75.0, "model-100", 0.8, {title: 0.5})
+    result = RunResult(test.top_k(1), test.top_k(5), len(examples), 100, 75.0, "model-100", 0.8, {title: 0.5})
     pictures = np.random.default_rng(0).integers(256, size=(4, 32, 32, 3), dtype=np.uint8)
     heat = np.eye(3, dtype=np.float32)
     mistakes = [Mistake(index, pictures[0], heat) for index in test.confident_mistakes(24)]

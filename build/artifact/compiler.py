@@ -16,11 +16,11 @@ from build.artifact.layers import (
     summarize_layers,
 )
 from build.artifact.saving import saver_with
-from build.artifact.variants import serialize, widen
+from build.artifact.variants import serialize, store_as_float32
 from build.config.resolving import Config
 from build.config.schema import FrozenSchema, LearningSchema
 from build.weights import Pretrained
-from graphs.classifier import LOGITS_LAYER, Classifier
+from graphs.architecture import LOGITS_LAYER, Architecture
 from graphs.heads import unit_vector
 from graphs.inference import inference_graph
 from graphs.lazy import Variable, tf
@@ -28,8 +28,8 @@ from graphs.network import Network
 from graphs.parameters import Parameters
 from graphs.training.frozen import frozen_graph
 from graphs.training.learning import learning_graph
-from graphs.training.spread import HOME, Layout, Spread
-from graphs.training.towers import Method
+from graphs.training.spread import HOME, Spread, Topology
+from graphs.training.towers import LearningPlan
 from graphs.weight_sets import Scaling, weight_sets
 from train.contract import training
 from train.contract.artifact import INFERENCE_COLLECTION
@@ -44,9 +44,9 @@ _FROM_SCRATCH = Scaling("RGB", (127.5, 127.5, 127.5), (64.0, 64.0, 64.0))
 class Compiled:
     config: Config
     dataset: Dataset
-    layout: Layout
-    classifier: Classifier
-    method: Method | None  # how a trunk learns
+    topology: Topology
+    architecture: Architecture
+    plan: LearningPlan | None  # how a trunk learns
     fit: FitPlan | None  # or how the head of a frozen one is fitted
     picture_shape: Any  # of what one tower's network takes in training
     layers: list[LayerSummary]
@@ -63,25 +63,25 @@ class _Emitted(NamedTuple):
     reached: Collection[str]  # the paths of the parameters that training changes
     signatures: dict[str, Any]
     clusters: list[str]
-    method: Method | None = None
+    plan: LearningPlan | None = None
     fit: FitPlan | None = None
 
 
 def compile_graph(
-    config: Config, dataset: Dataset, pretrained: Pretrained | None, layout: Layout
+    config: Config, dataset: Dataset, pretrained: Pretrained | None, topology: Topology
 ) -> Compiled:
     settings = config.settings
-    classifier, parameters = _classifier(config, dataset, pretrained), new_parameters(config, HOME)
+    architecture, parameters = _architecture(config, dataset, pretrained), new_parameters(config, HOME)
     with tf.Graph().as_default() as graph:
         try:
-            spread = Spread(layout, config.data.batch_size, classifier.size)
+            spread = Spread(topology, config.data.batch_size, architecture.size)
             if isinstance(settings, FrozenSchema):
-                emitted = _emit_frozen(settings, classifier, parameters, spread, pretrained)
+                emitted = _emit_frozen(settings, architecture, parameters, spread, pretrained)
             else:
                 batch_size = config.data.batch_size
                 steps = settings.epochs * math.ceil(len(dataset.splits["train"]) / batch_size)
-                emitted = _emit_learning(settings, classifier, parameters, spread, batch_size, steps)
-            inference = _inference_meta_graph(classifier)
+                emitted = _emit_learning(settings, architecture, parameters, spread, batch_size, steps)
+            inference = _inference_meta_graph(architecture)
         except ValueError as error:
             raise UserError(f"the graph cannot be built: {error}") from None
         named = emitted.signatures | {
@@ -93,21 +93,21 @@ def compile_graph(
         for scope in emitted.clusters:
             tf.add_to_collection(training.CLUSTERS_COLLECTION, scope)
         saver = saver_with(
-            Expectations.of(dataset.classes, PixelScaling(*classifier.scaling), config.resolved)
+            Expectations.of(dataset.classes, PixelScaling(*architecture.scaling), config.resolved)
         )
         meta_graph = _export(saver, named, settings.SPEED.substitutes)
-    widen(meta_graph.graph_def)
+    store_as_float32(meta_graph.graph_def)
     layers = summarize_layers(emitted.net, emitted.reached)
     check_frozen_before(_cut(config), layers)
     loaded = pretrained_values(parameters.having("frozen", "pretrained"), pretrained) if pretrained else {}
-    if pretrained and pretrained.weight_set and pretrained.weight_set in weight_sets(classifier.backbone):
+    if pretrained and pretrained.weight_set and pretrained.weight_set in weight_sets(architecture.backbone):
         check_nothing_is_left(layers, pretrained, pretrained.weight_set.spare)
     return Compiled(
         config,
         dataset,
-        layout,
-        classifier,
-        emitted.method,
+        topology,
+        architecture,
+        emitted.plan,
         emitted.fit,
         emitted.net.get_output("data").shape,
         layers,
@@ -130,43 +130,43 @@ def _cut(config: Config) -> str | None:
     return LOGITS_LAYER if isinstance(settings, FrozenSchema) else settings.MODEL.frozen_before
 
 
-def _classifier(config: Config, dataset: Dataset, pretrained: Pretrained | None) -> Classifier:
+def _architecture(config: Config, dataset: Dataset, pretrained: Pretrained | None) -> Architecture:
     settings = config.settings
     model, pipeline = settings.MODEL, settings.PIPELINE
     head = unit_vector if isinstance(settings, FrozenSchema) else settings.MODEL.head
     usual = pretrained.scaling if pretrained else _FROM_SCRATCH
     scaling = Scaling(*astuple(model.scaling)) if model.scaling else usual
-    return Classifier(model.backbone, head, dataset.classes, scaling, pipeline.size, pipeline.valid.transform)
+    return Architecture(
+        model.backbone, head, dataset.classes, scaling, pipeline.size, pipeline.valid.transform
+    )
 
 
 def _emit_learning(
     settings: LearningSchema,
-    classifier: Classifier,
+    architecture: Architecture,
     parameters: Parameters,
     spread: Spread,
     batch_size: int,
     steps: int,
 ) -> _Emitted:
     augmentation, loss = settings.PIPELINE.train.transform, settings.MODEL.loss
-    method = Method(augmentation, loss, settings.OPTIMIZER, batch_size, settings.seed, settings.SPEED)
-    graph = learning_graph(classifier, method, parameters, spread, steps)
+    plan = LearningPlan(augmentation, loss, settings.OPTIMIZER, batch_size, settings.seed, settings.SPEED)
+    graph = learning_graph(architecture, plan, parameters, spread, steps)
     tf.add_to_collection(tf.GraphKeys.TRAIN_OP, graph.update.step)
     clusters = [*(tower.scope for tower in graph.towers), graph.update.scope]
     first = graph.towers[0]
-    return _Emitted(
-        first.net, first.gradients, signatures.learning_signatures(graph), clusters, method=method
-    )
+    return _Emitted(first.net, first.gradients, signatures.learning_signatures(graph), clusters, plan=plan)
 
 
 def _emit_frozen(
     settings: FrozenSchema,
-    classifier: Classifier,
+    architecture: Architecture,
     parameters: Parameters,
     spread: Spread,
     pretrained: Pretrained | None,
 ) -> _Emitted:
-    anchor = read_class_names(classifier.classes, pretrained, settings) if pretrained else None
-    graph = frozen_graph(classifier, settings.SPEED, parameters, spread, anchor)
+    anchor = read_class_names(architecture.classes, pretrained, settings) if pretrained else None
+    graph = frozen_graph(architecture, settings.SPEED, parameters, spread, anchor)
     new = parameters.having("new")
     if stray := next((each.layer for each in new if each.layer != LOGITS_LAYER), None):
         raise ValueError(f"{stray} is a new layer, and would stay as it starts; use -o MODEL.trunk=learning")
@@ -175,9 +175,9 @@ def _emit_frozen(
     return _Emitted(net, reached, signatures.frozen_signatures(graph), clusters, fit=settings.FIT)
 
 
-def _inference_meta_graph(classifier: Classifier) -> Any:
+def _inference_meta_graph(architecture: Architecture) -> Any:
     with tf.Graph().as_default():
-        graph = inference_graph(classifier)
+        graph = inference_graph(architecture)
         return _export(tf.train.Saver(graph.weights), signatures.inference_signatures(graph))
 
 

@@ -42,18 +42,18 @@ def tower_as_stablehlo(compiled: Compiled) -> str:
 
 def _tower_alone(compiled: Compiled, shape: Any) -> tuple[Any, dict[str, Any], str]:
     speedups = compiled.config.settings.SPEED
-    classifier, parameters = replace(compiled.classifier, view=[]), new_parameters(compiled.config)
+    architecture, parameters = replace(compiled.architecture, view=[]), new_parameters(compiled.config)
     with tf.Graph().as_default() as graph:
         step = tf.train.create_global_step().read_value()
         pixels = tf.placeholder(tf.uint8, shape, "pixels")
         labels = tf.placeholder(tf.int32, shape[:1], "labels")
-        if method := compiled.method:
+        if plan := compiled.plan:
             pictures = Pictures(pixels, labels, tf.range(shape[0]))
-            only = tower(pictures, classifier, replace(method, augmentation=[]), parameters, step)
+            only = tower(pictures, architecture, replace(plan, augmentation=[]), parameters, step)
             gradients = {name: tf.cast(gradient, tf.float32) for name, gradient in only.gradients.items()}
-            result, work = only.totals, update(method.optimizer, parameters, gradients, step, 1000).step
+            result, work = only.totals, update(plan.optimizer, parameters, gradients, step, 1000).step
         else:
-            result = classifier.forward(Batch(pixels), parameters, tf.bfloat16, speedups).vectors
+            result = architecture.forward(Batch(pixels), parameters, tf.bfloat16, speedups).vectors
             work = tf.no_op()
         tf.group(work, name=_DONE)
         variables = {variable.op.name: variable for variable in tf.global_variables()}

@@ -14,7 +14,7 @@ def serialize(graph: Any, with_substitutes: bool) -> Any:
         training.BFLOAT16_XLA_SUBSTITUTE: (substitutes.for_bfloat16_under_xla, tf.bfloat16),
     }
     functions: dict[str, bytes] = {}
-    marks: dict[str, dict[str, bytes]] = {}
+    substitutes_by_op: dict[str, dict[str, bytes]] = {}
     for op in graph.get_operations() if with_substitutes else ():
         for attribute, (choose, dtype) in offers.items():
             if substitute := choose(op):
@@ -25,10 +25,10 @@ def serialize(graph: Any, with_substitutes: bool) -> Any:
                 key = repr((substitute, inputs))
                 if key not in functions:
                     functions[key] = _traced(substitute, inputs, graph)
-                marks.setdefault(op.name, {})[attribute] = functions[key]
+                substitutes_by_op.setdefault(op.name, {})[attribute] = functions[key]
     graph_def = graph.as_graph_def(add_shapes=True)
     for node in graph_def.node:
-        for attribute, name in marks.get(node.name, {}).items():
+        for attribute, name in substitutes_by_op.get(node.name, {}).items():
             node.attr[attribute].s = name
     return graph_def
 
@@ -41,7 +41,7 @@ def _traced(substitute: substitutes.Substitute, inputs: list[Any], graph: Any) -
     return function.name
 
 
-def widen(graph_def: Any) -> None:
+def store_as_float32(graph_def: Any) -> None:
     """Store as float32 what was emitted as bfloat16, and mark it, so that the runner can choose."""
     narrow = tf.bfloat16.as_datatype_enum
     for node in graph_def.node:

@@ -43,11 +43,11 @@ def write_artifact(compiled: Compiled, path: Path, arguments: Sequence[str]) -> 
             compiled.config.resolved,
             list(arguments),
             compiled.dataset,
-            PixelScaling(*compiled.classifier.scaling),
+            PixelScaling(*compiled.architecture.scaling),
             compiled.layers,
-            compiled.layout.towers,
-            compiled.layout.workers,
-            compiled.layout.rows_per_worker(compiled.config.data.batch_size),
+            compiled.topology.towers,
+            compiled.topology.workers,
+            compiled.topology.rows_per_worker(compiled.config.data.batch_size),
             checksum,
             _identity(compiled),
             compiled.fit,
@@ -82,7 +82,9 @@ def _write_initial_checkpoint(compiled: Compiled, prefix: Path) -> None:
 
 def _identity(compiled: Compiled) -> dict[str, str]:
     # Not the initial checkpoint, whose computed values may round otherwise on another machine.
-    start = hashlib.sha256(msgspec.json.encode([compiled.layers, PixelScaling(*compiled.classifier.scaling)]))
+    start = hashlib.sha256(
+        msgspec.json.encode([compiled.layers, PixelScaling(*compiled.architecture.scaling)])
+    )
     for values in compiled.loaded.values():
         start.update(values)
     return {

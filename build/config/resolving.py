@@ -15,7 +15,7 @@ from build.datasets import Layout
 from graphs.backbones import GoogLeNet, SigLIP2
 from graphs.registry import BACKBONES, DATASETS
 from graphs.weight_sets import weight_sets
-from train.contract.settings import Trunk, assign, checked, merge, without_effect
+from train.contract.settings import TrunkKind, assign, checked, merge, without_effect
 from train.host.commands import UserError, suggestion
 
 RECIPES = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
@@ -73,7 +73,7 @@ def load_config(
     return Config(settings, data, layout, config)
 
 
-def _network(draft: dict[str, Any], recipe: str) -> tuple[type, Trunk]:
+def _network(draft: dict[str, Any], recipe: str) -> tuple[type, TrunkKind]:
     """The backbone and its kind of trunk: those that `draft` names, or else the defaults for its case."""
     model = _lookup(draft, "MODEL") if isinstance(draft.get("MODEL"), dict) else {}
     pretrained, root = model.get("pretrained", "default"), _lookup(draft, "DATASET", "root")
@@ -87,7 +87,7 @@ def _network(draft: dict[str, Any], recipe: str) -> tuple[type, Trunk]:
     has_weights = _weights_source(pretrained, backbone, root) is not None
     published = weight_sets(backbone)
     usual = published[0].trunk if published and has_weights and can_freeze else "learning"
-    trunk = checked(model.get("trunk", usual), Trunk, "MODEL.trunk")
+    trunk = checked(model.get("trunk", usual), TrunkKind, "MODEL.trunk")
     if trunk == "frozen" and not can_freeze:
         raise without_effect(f"--recipe {recipe}", trunk)
     if trunk == "frozen" and not has_weights:
@@ -103,7 +103,7 @@ def _weights_source(pretrained: str | None, backbone: object, data_root: str | N
     return None if pretrained == "none" else pretrained
 
 
-def _recipe_layers(recipe: str, trunk: Trunk, backbone: type | None) -> list[dict[str, Any]]:
+def _recipe_layers(recipe: str, trunk: TrunkKind, backbone: type | None) -> list[dict[str, Any]]:
     """The default recipe and then `recipe`, each followed by what the backbone's weights ask of it."""
     layers = []
     for name in dict.fromkeys(["default", recipe]):

@@ -8,7 +8,7 @@ from msgspec import Meta
 import graphs.backbones
 import graphs.heads  # noqa: F401  (importing a module registers its components)
 from build.datasets import DataOptions
-from graphs.classifier import Stack
+from graphs.architecture import Stack
 from graphs.losses import Loss
 from graphs.metrics import Metric
 from graphs.network import Speedups
@@ -17,7 +17,7 @@ from graphs.registry import BACKBONES, HEADS, LOSSES, METRICS, OPTIMIZERS, TRANS
 from graphs.settings import Size
 from graphs.transforms import Transform
 from train.contract.manifest import FitPlan, PixelScaling
-from train.contract.settings import FrozenSettings, LearningSettings, Trunk
+from train.contract.settings import FrozenSettings, LearningSettings, TrunkKind
 
 FileName = Annotated[
     str,
@@ -28,7 +28,7 @@ FileName = Annotated[
 @dataclass(frozen=True, kw_only=True)
 class ModelSection:
     backbone: Annotated[Stack, BACKBONES]
-    trunk: Trunk
+    trunk: TrunkKind
     pretrained: str | None = "default"
     scaling: PixelScaling | None = None
 
@@ -90,4 +90,4 @@ class FrozenSchema(CommonSchema, FrozenSettings):
 
 
 Schema = LearningSchema | FrozenSchema
-SCHEMAS: dict[Trunk, type[Schema]] = {"learning": LearningSchema, "frozen": FrozenSchema}
+SCHEMAS: dict[TrunkKind, type[Schema]] = {"learning": LearningSchema, "frozen": FrozenSchema}

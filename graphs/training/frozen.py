@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from graphs.classifier import LOGITS_LAYER, Classifier, Forward, viewed
+from graphs.architecture import LOGITS_LAYER, Architecture, Forward, viewed
 from graphs.lazy import Operation, Tensor, tf
 from graphs.network import Speedups
 from graphs.parameters import Parameters
@@ -45,14 +45,18 @@ class FrozenGraph:
 
 
 def frozen_graph(
-    classifier: Classifier, speedups: Speedups, parameters: Parameters, spread: Spread, anchor: Array | None
+    architecture: Architecture,
+    speedups: Speedups,
+    parameters: Parameters,
+    spread: Spread,
+    anchor: Array | None,
 ) -> FrozenGraph:
     """`anchor` is [classes, width]: the text tower's vector for each class, at length 1."""
 
     def trunk_tower(staged: Pictures) -> TrunkTower:
-        pictures = viewed(staged.pixels, classifier.view)
+        pictures = viewed(staged.pixels, architecture.view)
         with tf.name_scope("model") as scope:
-            forward = classifier.forward(Batch(pictures), parameters, tf.bfloat16, speedups)
+            forward = architecture.forward(Batch(pictures), parameters, tf.bfloat16, speedups)
         return TrunkTower(pictures, scope, forward)
 
     towers = spread.on_each_tower(trunk_tower)

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from graphs.classifier import Classifier
+from graphs.architecture import Architecture
 from graphs.lazy import Tensor, tf
 from graphs.parameters import Parameters
 from graphs.training.spread import HOME, Spread
-from graphs.training.towers import Method, Tower, tower
+from graphs.training.towers import LearningPlan, Tower, tower
 from graphs.training.updates import Update, update
 
 
@@ -21,10 +21,10 @@ class LearningGraph:
 
 
 def learning_graph(
-    classifier: Classifier, method: Method, parameters: Parameters, spread: Spread, steps: int
+    architecture: Architecture, plan: LearningPlan, parameters: Parameters, spread: Spread, steps: int
 ) -> LearningGraph:
     towers = spread.on_each_tower(
-        lambda pictures: tower(pictures, classifier, method, parameters, spread.step)
+        lambda pictures: tower(pictures, architecture, plan, parameters, spread.step)
     )
     with tf.device(HOME):
         with tf.name_scope("reduce"):
@@ -37,7 +37,7 @@ def learning_graph(
             ]
             totals, *gradients = spread.all_reduce.sum([local_totals, *local])
         step_update = update(
-            method.optimizer, parameters, dict(zip(names, gradients, strict=True)), spread.step, steps
+            plan.optimizer, parameters, dict(zip(names, gradients, strict=True)), spread.step, steps
         )
         with tf.name_scope("gather"):
             (logits,) = spread.all_reduce.sum([spread.by_slot([each.evaluation_logits for each in towers])])

@@ -16,7 +16,7 @@ Emitted = TypeVar("Emitted")
 
 
 @dataclass(frozen=True)
-class Layout:
+class Topology:
     towers: int = 1
     workers: int = 1
 
@@ -28,10 +28,10 @@ class Layout:
 class Spread:
     """The queue, the towers' shares of it and the workers' reductions, which every training graph has."""
 
-    def __init__(self, layout: Layout, batch_size: int, size: int) -> None:
-        self.all_reduce = AllReduce(layout.workers)
-        self._workers = layout.workers
-        self._rows = layout.rows_per_worker(batch_size)
+    def __init__(self, topology: Topology, batch_size: int, size: int) -> None:
+        self.all_reduce = AllReduce(topology.workers)
+        self._workers = topology.workers
+        self._rows = topology.rows_per_worker(batch_size)
         self._staged: list[Pictures] = []
         puts = []
         with tf.device(HOST):
@@ -40,7 +40,7 @@ class Spread:
                 self.step: Tensor = global_step.read_value()
             with tf.name_scope("input"):
                 self.queue: InputQueue = input_queue(self._rows, size)
-                columns = [tf.split(column, layout.towers) for column in self.queue.batch]
+                columns = [tf.split(column, topology.towers) for column in self.queue.batch]
         for index, share in enumerate(zip(*columns, strict=True)):
             with tf.device(f"/gpu:{index}"), tf.name_scope(f"tower_{index}/"):
                 put, pictures = stage(Pictures(*share))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from graphs.classifier import Classifier, transformed
+from graphs.architecture import Architecture, transformed
 from graphs.lazy import Tensor, tf
 from graphs.losses import Loss
 from graphs.network import Network, Speedups
@@ -15,7 +15,7 @@ from graphs.transforms import Batch, Transform
 
 
 @dataclass(frozen=True)
-class Method:
+class LearningPlan:
     """How a classifier learns."""
 
     augmentation: Sequence[Transform]
@@ -37,28 +37,28 @@ class Tower:
 
 
 def tower(
-    pictures: Pictures, classifier: Classifier, method: Method, parameters: Parameters, step: Tensor
+    pictures: Pictures, architecture: Architecture, plan: LearningPlan, parameters: Parameters, step: Tensor
 ) -> Tower:
-    random = Randomness(method.seed, step, pictures.slots, method.batch_size)
+    random = Randomness(plan.seed, step, pictures.slots, plan.batch_size)
     with tf.name_scope("augment"):
-        targets = tf.one_hot(pictures.labels, len(classifier.classes))
-        batch = transformed(Batch(pictures.pixels, targets, random), method.augmentation)
-        batch = batch.showing(batch.images)
+        targets = tf.one_hot(pictures.labels, len(architecture.classes))
+        batch = transformed(Batch(pictures.pixels, targets, random), plan.augmentation)
+        batch = batch.with_pixels(batch.images)
 
     with tf.name_scope("model") as scope:
-        forward = classifier.forward(batch, parameters, tf.bfloat16, method.speedups)
+        forward = architecture.forward(batch, parameters, tf.bfloat16, plan.speedups)
         with tf.name_scope("loss"):
-            losses = method.loss(forward.logits, batch.targets)
+            losses = plan.loss(forward.logits, batch.targets)
             for logits, weight in forward.net.auxiliary_logits:
-                losses += weight * method.loss(tf.cast(logits.output, tf.float32), batch.targets)
+                losses += weight * plan.loss(tf.cast(logits.output, tf.float32), batch.targets)
             loss = tf.reduce_sum(losses * tf.reduce_sum(batch.targets, 1))
-            guesses = tf.one_hot(tf.argmax(forward.logits, 1), len(classifier.classes))
+            guesses = tf.one_hot(tf.argmax(forward.logits, 1), len(architecture.classes))
             totals = tf.stack([loss, tf.reduce_sum(guesses * batch.targets)])
         # By the global batch, so that the sum over towers and workers is the average.
-        gradients = parameters.gradients(loss / method.batch_size)
+        gradients = parameters.gradients(loss / plan.batch_size)
 
     # Always float32, so that evaluation gives the answers that the export will.
     with tf.name_scope("evaluate"):
-        view = transformed(Batch(pictures.pixels), classifier.view)
-        evaluation = classifier.forward(view, parameters, tf.float32, method.speedups)
+        view = transformed(Batch(pictures.pixels), architecture.view)
+        evaluation = architecture.forward(view, parameters, tf.float32, plan.speedups)
     return Tower(forward.net, scope, batch, totals, gradients, evaluation.logits)

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from serve.exporting.saved_model import drawn_pictures
-from serve.exporting.trial import NotAccelerated, Trial
+from serve.exporting.trial import FormTrial, NotAccelerated
 from serve.versions import ANSWERS_FILE, NETWORK_FILE, Acceleration, network_checksums
 from train.acceleration import runtime
 from train.acceleration.conversion import convert_network
@@ -31,7 +31,7 @@ def add_acceleration(
     if not runtime.is_installed():
         raise NotAccelerated("OpenVINO is not installed")
     try:
-        with closing(Trial(run, session, limit)) as trial:
+        with closing(FormTrial(run, session, limit)) as trial:
             for network, quantized in _candidates(run, trial, try_int8):
                 if form := trial.judge(network, quantized):
                     network.files.write(folder / NETWORK_FILE)
@@ -44,7 +44,9 @@ def add_acceleration(
     raise NotAccelerated(reason)
 
 
-def _candidates(run: StoredRun, trial: Trial, try_int8: bool | None) -> Iterator[tuple[BulkNetwork, bool]]:
+def _candidates(
+    run: StoredRun, trial: FormTrial, try_int8: bool | None
+) -> Iterator[tuple[BulkNetwork, bool]]:
     """Each form, and whether it is quantised; fastest first."""
 
     @cache

@@ -29,7 +29,7 @@ class NotAccelerated(Exception):
     """Why the export has no OpenVINO form."""
 
 
-class Trial:
+class FormTrial:
     """A frozen trunk's form ends at its vectors, so those that the run stored need not be computed again."""
 
     def __init__(self, run: StoredRun, session: Any, limit: int) -> None:

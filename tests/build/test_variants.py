@@ -44,7 +44,7 @@ class Flat:
 @dataclass
 class Negative:
     def __call__(self, batch):
-        return batch.showing(255 - batch.images)
+        return batch.with_pixels(255 - batch.images)
 
 @OPTIMIZERS.register
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from serve.exporting.publishing import export
-from serve.exporting.trial import Trial
+from serve.exporting.trial import FormTrial
 from tests.commands import TINY_NET, finish, run, settings, start
 from tests.in_process import compiled, finished, variables_in
 from tests.train.runs import read_until, result
@@ -76,7 +76,7 @@ def test_without_bfloat16_a_large_job_goes_to_openvino_and_the_export_reuses_its
     assert stored.result.top1 == on_towers.top1
 
     monkeypatch.setattr(runtime, "fastest_float_type", lambda: runtime.FLOAT32)
-    with mock.patch.object(Trial, "pictures", autospec=True, side_effect=Trial.pictures) as pictures:
+    with mock.patch.object(FormTrial, "pictures", autospec=True, side_effect=FormTrial.pictures) as pictures:
         export(stored, tmp_path / "model", accelerate=True, int8=False, check_images=2000)
     assert re.search("OpenVINO f32: .*: included", capsys.readouterr().out)
     assert 0 < sum(len(call.args[1]) for call in pictures.call_args_list) <= 64  # of 396

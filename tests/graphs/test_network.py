@@ -5,8 +5,8 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from graphs import kernels
+from graphs.architecture import scale_pixels
 from graphs.backbones import GoogLeNet
-from graphs.classifier import scale_pixels
 from graphs.network import PLAIN, Network, Speedups
 from graphs.parameters import Parameters
 from graphs.randomness import Randomness

@@ -58,7 +58,7 @@ def test_an_op_without_a_gpu_kernel_would_be_found(tmp_path, registries):
     @dataclass
     class Bytewise:
         def __call__(self, batch):
-            return batch.showing(tf.where(batch.random.chance(0.5), batch.pixels, batch.pixels[::-1]))
+            return batch.with_pixels(tf.where(batch.random.chance(0.5), batch.pixels, batch.pixels[::-1]))
 
     options = settings(PIPELINE__train__transform="[Bytewise]")
     missing = without_gpu_kernel(compiled(tmp_path / "graph.meta", "-c", TINY_NET, *options))

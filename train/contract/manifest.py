@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from train.contract.settings import Trunk
+from train.contract.settings import TrunkKind
 
 # 2 adds frozen trunks, and more about each image. Each of its new fields defaults to what version 1 meant.
 FORMAT_VERSION = 2
@@ -86,5 +86,5 @@ class Manifest(Struct, frozen=True):
     fit: FitPlan | None = None  # None: the trunk learns
 
     @property
-    def trunk(self) -> Trunk:
+    def trunk(self) -> TrunkKind:
         return "frozen" if self.fit else "learning"

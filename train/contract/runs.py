@@ -43,7 +43,7 @@ class Fit(msgspec.Struct):
         return f"{setting}: fixed settings, as there are too few different photos for folds"
 
 
-class Result(msgspec.Struct):
+class RunResult(msgspec.Struct):
     """The test evaluation that ends a run."""
 
     top1: float | None  # None: there were no test images
@@ -80,7 +80,7 @@ class StoredRun:
     artifact: Artifact
     checkpoint: Path  # the evaluated one or, in an unfinished run, the latest
     data_root: Path  # where the data was when the run last trained
-    result: Result | None  # None while the run is unfinished
+    result: RunResult | None  # None while the run is unfinished
     state: RunState
 
     @property
@@ -104,7 +104,7 @@ def latest_checkpoint(folder: Path) -> Path | None:
 def read_run(folder: Path) -> StoredRun:
     if not (folder / STATE_FILE).is_file():
         raise UserError(f"{folder} is not a run folder: it has no {STATE_FILE}; train.run makes one")
-    result = _read_json(folder / RESULT_FILE, Result) if (folder / RESULT_FILE).exists() else None
+    result = _read_json(folder / RESULT_FILE, RunResult) if (folder / RESULT_FILE).exists() else None
     checkpoint = folder / result.checkpoint if result else latest_checkpoint(folder)
     if checkpoint is None or not Path(f"{checkpoint}.index").is_file():
         raise UserError(f"{folder} holds no checkpoint; run train.run to make one")

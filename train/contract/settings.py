@@ -15,7 +15,7 @@ REPLACED = "_replaced"
 RATE_KEYS = ("learning_rate", "new_learning_rate")  # in the OPTIMIZER section
 
 
-Trunk = Literal["learning", "frozen"]
+TrunkKind = Literal["learning", "frozen"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,10 +52,10 @@ class FrozenSettings(RunSettings):
     store_megabytes: Annotated[int, Meta(ge=0)] = 4096
 
 
-RUN_SETTINGS: dict[Trunk, type[RunSettings]] = {"learning": LearningSettings, "frozen": FrozenSettings}
+RUN_SETTINGS: dict[TrunkKind, type[RunSettings]] = {"learning": LearningSettings, "frozen": FrozenSettings}
 
 
-def without_effect(setting: str, trunk: Trunk) -> UserError:
+def without_effect(setting: str, trunk: TrunkKind) -> UserError:
     """The refusal of a setting that only the other kind of trunk uses."""
     if trunk == "learning":
         return UserError(

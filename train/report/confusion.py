@@ -13,7 +13,7 @@ _FINEST_MARK = 1 / 160  # of the map's side; a cell of its own would be invisibl
 
 
 @dataclass(frozen=True)
-class Layer:
+class ShadedCells:
     """The map's marks of one colour, as the data of an SVG path."""
 
     right: bool
@@ -23,7 +23,7 @@ class Layer:
 
 @dataclass(frozen=True)
 class ConfusionMap:
-    layers: list[Layer]
+    layers: list[ShadedCells]
     mark_size: float  # in cells
     named_rows: range
     cells: list[tuple[int, int, int]]  # label, answer, images
@@ -64,7 +64,9 @@ def confusion_map(scores: Scores) -> ConfusionMap | None:
         marks[label != answer, shade(scores, label, answer)].append(f"M{answer} {label}h0")
     return ConfusionMap(
         # In this order, the worst mistakes are drawn on top.
-        layers=[Layer(not wrong, level, "".join(path)) for (wrong, level), path in sorted(marks.items())],
+        layers=[
+            ShadedCells(not wrong, level, "".join(path)) for (wrong, level), path in sorted(marks.items())
+        ],
         mark_size=round(max(1.0, classes * _FINEST_MARK), 2),
         named_rows=range(0, classes, math.ceil(classes / _NAMED_ROWS)),
         cells=[(label, answer, count) for (label, answer), count in scores.cells.items()],

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from train.contract.manifest import Manifest
-from train.contract.runs import Result
+from train.contract.runs import RunResult
 from train.evaluation.predictions import Predictions
 from train.folder.history import HistoryRow
 
@@ -24,7 +24,7 @@ class Mistake:
 @dataclass(frozen=True, eq=False)
 class ReportData:
     manifest: Manifest
-    result: Result
+    result: RunResult
     test: Predictions
     history: Sequence[HistoryRow]
     mistakes: Sequence[Mistake]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from train.contract import inference, training
-from train.contract.runs import RESULT_FILE, STATE_FILE, Result
+from train.contract.runs import RESULT_FILE, STATE_FILE, RunResult
 from train.evaluation.calibration import expected_calibration_error
 from train.evaluation.predictions import Predictions, predictions_csv
 from train.folder.history import read_history
@@ -25,7 +25,7 @@ _AUGMENTED_SHOWN = 16
 
 @dataclass(frozen=True)
 class Outcome:
-    result: Result
+    result: RunResult
     test: Predictions
 
     def __str__(self) -> str:
@@ -58,7 +58,7 @@ def assess(
         metrics = dict(zip(names, map(float, values), strict=True))
         metrics["calibration_error"] = expected_calibration_error(test, temperature)
     images = len(test.examples)
-    result = Result(top1, top5, images, 0, 0.0, checkpoint, temperature, metrics, calibration_images)
+    result = RunResult(top1, top5, images, 0, 0.0, checkpoint, temperature, metrics, calibration_images)
     if repeats := worker.artifact.manifest.dataset.repeats:
         fresh = np.delete(test.correct, repeats)
         result.repeated_images, result.top1_without_repeats = (

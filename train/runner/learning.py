@@ -31,7 +31,7 @@ def train(job: Job) -> None:
         worker.follow_chief("start")
         trainer = Trainer(worker, folder, job.validate, job.started)
         if folder:
-            _adopt(job, folder, resumed, trainer)
+            _record_job(job, folder, resumed, trainer)
         trainer.train()
 
         steps, final = program.step, folder.checkpoints.latest() if folder else None
@@ -70,7 +70,7 @@ def _resume_point(job: Job, folder: RunFolder) -> Path | None:
     return checkpoints.of_epoch(epoch)
 
 
-def _adopt(job: Job, folder: RunFolder, resumed: Path | None, trainer: Trainer) -> None:
+def _record_job(job: Job, folder: RunFolder, resumed: Path | None, trainer: Trainer) -> None:
     """Make the folder describe this job, unless that would misdescribe weights that are already trained."""
     if trainer.steps_left < 0 or (
         trainer.steps_left == 0 and folder.state.learning_rates != job.config.learning_rates

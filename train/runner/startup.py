@@ -64,7 +64,7 @@ def start_worker(job: Job, purpose: str) -> Iterator[Worker]:
     cluster = Cluster(job.membership, settings)
     if job.membership.peers:
         log.info("Worker %d of %d, waiting for the others", cluster.index, manifest.workers)
-        cluster.join(_terms(job, purpose))
+        cluster.join(_shared_settings(job, purpose))
     program = Program(job.artifact, hardware, cluster.server, cluster.task)
     feeder = Feeder(program, manifest, job.photos, job.config, cluster.index)
     worker = Worker(job.artifact, job.config, job.photos, program, feeder, cluster)
@@ -85,11 +85,11 @@ def start_worker(job: Job, purpose: str) -> Iterator[Worker]:
             raise UserError(f"TensorFlow stopped the run: {cause(error)}") from None
 
 
-def _terms(job: Job, purpose: str) -> dict[str, str]:
+def _shared_settings(job: Job, purpose: str) -> dict[str, str]:
     """All that the workers of one job must agree on."""
     manifest, resolved = job.artifact.manifest, job.config.resolved
     rates = {f"OPTIMIZER.{key}": rate for key, rate in job.config.learning_rates.items()}
-    terms: dict[str, object] = {
+    settings: dict[str, object] = {
         **manifest.identity,
         **rates,
         "the job": purpose,
@@ -98,4 +98,4 @@ def _terms(job: Job, purpose: str) -> dict[str, str]:
         "--validate": job.validate,
         **{key: resolved[key] for key in ("epochs", "val_interval") if key in resolved},
     }
-    return {key: str(value) for key, value in terms.items()}
+    return {key: str(value) for key, value in settings.items()}

@@ -18,7 +18,7 @@ _BATCHES_AHEAD = 2
 _WHOLE_IMAGE = (0.0, 0.0, 0.0, 0.0)
 _PADDING_LABEL = -1
 
-Batch = Sequence[Example]
+Examples = Sequence[Example]
 
 
 class Feeder:
@@ -39,7 +39,7 @@ class Feeder:
         for _ in range(config.settings.reader_threads or cpu.core_count()):
             self._start(self._read)
 
-    def stream(self, batches: Sequence[Batch], cache: bool = True) -> Iterator[Batch]:
+    def stream(self, batches: Sequence[Examples], cache: bool = True) -> Iterator[Examples]:
         """Yield each batch once it is staged. The caller then runs one step, which takes it."""
         staged: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
         self._start(self._feed, batches, cache, staged)
@@ -81,7 +81,7 @@ class Feeder:
             self._program.run(training.FEED, "close")
 
     def _feed(
-        self, batches: Sequence[Batch], cache: bool, staged: queue.SimpleQueue[Exception | None]
+        self, batches: Sequence[Examples], cache: bool, staged: queue.SimpleQueue[Exception | None]
     ) -> None:
         try:
             for batch in batches:
@@ -91,7 +91,7 @@ class Feeder:
         except Exception as error:
             staged.put(error)
 
-    def _stage(self, batch: Batch, cache: bool) -> None:
+    def _stage(self, batch: Examples, cache: bool) -> None:
         import tensorflow.compat.v1 as tf
 
         # Every step has one shape, so a short batch is padded with rows that count for nothing.
@@ -115,7 +115,7 @@ class Feeder:
             self._blame(rows)
             raise self._reader_failure from error
 
-    def _blame(self, rows: Batch) -> None:
+    def _blame(self, rows: Examples) -> None:
         import tensorflow.compat.v1 as tf
 
         if isinstance(self._reader_failure, tf.errors.OutOfRangeError | tf.errors.CancelledError):
@@ -123,7 +123,7 @@ class Feeder:
         for row in rows:
             self.picture(row)
 
-    def _files(self, rows: Batch) -> dict[str, Any]:
+    def _files(self, rows: Examples) -> dict[str, Any]:
         return {
             "path": [os.fsencode(self._photos.readable(row)) for row in rows],
             "mask": [row.mask for row in rows],
@@ -136,11 +136,11 @@ class Feeder:
         return self._cache_keys.get(photo, 0)
 
 
-def batched(examples: Sequence[Example], size: int) -> list[Batch]:
+def batched(examples: Sequence[Example], size: int) -> list[Examples]:
     return [examples[start : start + size] for start in range(0, len(examples), size)]
 
 
-def epoch_batches(examples: Sequence[Example], size: int, seed: int, epoch: int) -> list[Batch]:
+def epoch_batches(examples: Sequence[Example], size: int, seed: int, epoch: int) -> list[Examples]:
     """Every example once, in an order that depends only on the seed and the epoch."""
     import numpy as np
 

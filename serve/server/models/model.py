@@ -15,14 +15,14 @@ from serve.server.errors import ServingError, as_serving_error, invalid, log
 from serve.server.models.loading import Loaded, Loader
 from serve.versions import version_folders
 
-Listing = frozenset[tuple[Path, int, int]]
+FileStates = frozenset[tuple[Path, int, int]]
 
 
 @dataclass
 class Version:
     state: str = "START"  # a name of ModelVersionStatus.State
     error: ServingError | None = None
-    tried: Listing | None = None  # the files as they were at the last attempt to load them
+    tried: FileStates | None = None  # the files as they were at the last attempt to load them
     retries_left: int = 0
     retry_at: float = 0.0
 
@@ -99,9 +99,9 @@ class Model:
 
     async def _load_if_due(self, number: int, folder: Path) -> None:
         version = self.versions.setdefault(number, Version())
-        listing = await asyncio.to_thread(_list_files, folder)
-        if listing != version.tried:
-            version.tried, version.retries_left = listing, self._flags.max_num_load_retries
+        files = await asyncio.to_thread(_list_files, folder)
+        if files != version.tried:
+            version.tried, version.retries_left = files, self._flags.max_num_load_retries
         elif version.retries_left and time.monotonic() >= version.retry_at:
             version.retries_left -= 1
         else:
@@ -123,20 +123,20 @@ class Model:
                 )
                 version.state, version.error = "END", ServingError(error.code, public)
             return
-        if not await asyncio.to_thread(_list_files, folder) >= listing:
+        if not await asyncio.to_thread(_list_files, folder) >= files:
             # It was deleted or replaced meanwhile. The next look at the folder will tell which.
             version.tried, version.state = None, version.state if previous else "END"
             await loaded.close()
             return
         self.serving[number] = loaded
-        self.versions[number] = Version("AVAILABLE", tried=listing)
+        self.versions[number] = Version("AVAILABLE", tried=files)
         metrics.available.labels(self.name, number).set(1)
         log.info("%s: version %d loaded (%s)", self.name, number, loaded.servable.runtime)
         if previous:
             await previous.close()
 
 
-def _list_files(folder: Path) -> Listing:
+def _list_files(folder: Path) -> FileStates:
     found = set()
     with contextlib.suppress(OSError):  # files come and go while a copy or a deletion is under way
         for path in folder.rglob("*"):

@@ -26,7 +26,7 @@ class Forward:
 
 
 @dataclass(frozen=True)
-class Classifier:
+class Architecture:
     backbone: Stack
     head: Stack
     classes: Sequence[str]
