@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint protos
 
 demo: .venv/.installed
 	$(BIN)/python -m build.all
@@ -14,6 +14,9 @@ lint: .venv/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+protos:
+	protoc --python_out=. client/messages.proto serve/server/config.proto
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

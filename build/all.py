@@ -1,89 +1,62 @@
-"""Compile, train, export, serve and query: every stage, through its own command line."""
+"""Compile, train and export, and then serve the model and query it: every stage, once."""
 
 import argparse
-import os
-import shlex
 import socket
-import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from build.config.options import NETWORK_HELP, add_build_options, build_options, config_from
-from train.contract.artifact import Artifact
+from serve.run import server_flags
+from towerline import TowerlineError
+from towerline.fitting import FitOptions, add_fit_flags, fit
+from towerline.processes.parent import Process
+from train.contract.manifest import Dataset
+from train.contract.runs import read_run
 from train.host.commands import UserError, command_line, run_command
 
-_NEXT = "Next: python -m "
 _QUERIES = 6
+_POLL_SECONDS = 0.2
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m build.all", description=__doc__)
-    parser.add_argument("photos", nargs="?", metavar="DATA", help="the same as --data")
-    parser.add_argument("--model", dest="network", metavar="NAME", help=NETWORK_HELP)
-    parser.add_argument("--out", type=Path, default=Path("out"), metavar="DIR", help="default: %(default)s")
-    add_build_options(parser)
-    arguments = parser.parse_args()
-    arguments.data = arguments.photos or arguments.data
-    config_from(arguments)
-    if arguments.workers > 1:
-        raise UserError("build.all runs on one host; for --workers, run train.run on each")
-
-    out, graph = arguments.out, arguments.out / "graph.meta"
-    _finish(["build.graph", *build_options(arguments), "--out", str(graph)])
-    print(f"\n$ cd {shlex.quote(str(out))}", end="")
-    export = _finish(["train.run", graph.name], out)
-    serve = _finish(export, out)
-    with _started([*serve, f"--port={_free_port()}", "--rest_api_port=0"], out) as server:
-        if not (query := _next_command(server)):
-            raise SystemExit(server.wait() or 1)
-        client, _placeholder, *address = query
-        examples = _examples(graph)
-        _finish([client, *examples, *address, "--top-k", "1"], out)
+    add_fit_flags(parser)
+    fitted = fit(FitOptions.of(parser.parse_args()))
+    print(f"{fitted.run.result}\nReport: {fitted.run.report}\nExported {fitted.version}\n", flush=True)
+    base_path, examples = (
+        fitted.version.parent,
+        _examples(read_run(fitted.run.folder).artifact.manifest.dataset),
+    )
+    flags = [f"--model_base_path={base_path}", f"--model_name={base_path.name}"]
+    _serve_and_query(flags, list(examples))
     print("\nTheir true classes, in order:", "; ".join(examples.values()))
-    print(f"Next: cd {shlex.quote(str(out))} && {command_line(*serve)}")
+    print(f"Next: {command_line('serve.run', *flags)}")
 
 
-@contextmanager
-def _started(command: list[str], folder: Path | None) -> Iterator["subprocess.Popen[str]"]:
-    print(f"\n$ {command_line(*command)}", flush=True)
-    # Stages that run in another folder must find these very packages, installed or not.
-    path = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
-    with subprocess.Popen(
-        [sys.executable, "-u", "-m", *command],
-        cwd=folder,
-        env={**os.environ, "PYTHONPATH": path},
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as process:
+def _serve_and_query(words: list[str], paths: list[str]) -> None:
+    from client import Classifier, Connection, ServerError
+    from client.output import write_table
+
+    port = _free_port()
+    flags = server_flags([*words, f"--port={port}", "--rest_api_port=0"])
+    with Process() as server, ThreadPoolExecutor(1) as pool, Connection(f"127.0.0.1:{port}") as connection:
+        serving = pool.submit(server.call, "serve.server.stage:run_server", flags, False)
         try:
-            yield process
+            while not connection.wait_for_server(_POLL_SECONDS):
+                if serving.done():
+                    raise serving.exception() or UserError("the server was stopped")
+            results = list(Classifier(connection, top_k=1).classify_files(paths))
+        except ServerError as error:
+            raise UserError(str(error)) from None
         finally:
-            process.terminate()
-            process.communicate()
+            server.stop()
+    if failed := next((result for result in results if result.error), None):
+        raise UserError(f"{failed.path}: {failed.error}")
+    write_table(results, sys.stdout, paths)
 
 
-def _finish(command: list[str], folder: Path | None = None) -> list[str]:
-    """Run a stage to its end, and return the command that it names as the next."""
-    with _started(command, folder) as process:
-        following = _next_command(process)
-        if status := process.wait():
-            raise SystemExit(status)
-    return following
-
-
-def _next_command(process: "subprocess.Popen[str]") -> list[str]:
-    for line in process.stdout or ():
-        if line.startswith(_NEXT):
-            return shlex.split(line.removeprefix(_NEXT))
-        print(line, end="", flush=True)
-    return []
-
-
-def _examples(graph: Path) -> dict[str, str]:
+def _examples(dataset: Dataset) -> dict[str, str]:
     """Images of a few classes, from the test split if there is one, with the name of each one's class."""
-    dataset = Artifact(graph).manifest.dataset
     by_class = {
         example.label: example for example in reversed(dataset.splits["test"] or dataset.splits["train"])
     }
@@ -97,4 +70,4 @@ def _free_port() -> int:
 
 
 if __name__ == "__main__":
-    run_command(main)
+    run_command(main, TowerlineError)

@@ -57,7 +57,7 @@ def _overview(manifest: Manifest) -> list[str]:
 
 def _method(manifest: Manifest) -> str:
     config = manifest.config
-    batch = f"batch {config['DATASET']['batch_size']}"
+    batch = f"batch {manifest.batch_size}"
     if manifest.fit:
         return f"each image once, {batch}; then the head, by L-BFGS in up to {manifest.fit.folds} folds"
     optimizer = config["OPTIMIZER"]

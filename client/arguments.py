@@ -4,7 +4,8 @@ import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from client import classifier, connection, output
+from client import classifier, connection
+from client.reporting import add_output_flags
 
 
 def _between(kind: type[int] | type[float], low: float, high: float) -> Callable[[str], float]:
@@ -48,14 +49,7 @@ def parse_arguments(arguments: Sequence[str] | None = None) -> argparse.Namespac
     option(choice, "--version N", _between(int, 0, 2**63 - 1), None, "a version other than the newest")
     option(choice, "--label LABEL", str, None, "the version that has this label")
 
-    results = parser.add_argument_group("results")
-    option(results, "--top-k K", count, classifier.DEFAULT_TOP_K, "classes for each image")
-    option(results, "--explain DIR", Path, None, "write an activation map for each image here")
-    form = results.add_mutually_exclusive_group()
-    for name, writer in {"json": output.write_json, "csv": output.write_csv}.items():
-        text = f"print {name.upper()} instead of a table"
-        form.add_argument(f"--{name}", dest="write", action="store_const", const=writer, help=text)
-    parser.set_defaults(write=output.write_table)
+    add_output_flags(parser)
 
     calls = parser.add_argument_group("requests")
     option(calls, "--batch-size N", count, classifier.DEFAULT_BATCH_SIZE, "images in a request")

@@ -1,6 +1,5 @@
 """Classify many files at once, so that a bad one fails alone."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -9,20 +8,16 @@ from pathlib import Path
 from grpc import StatusCode
 
 from client.connection import Connection, ServerError
-from client.files import ImageFile, read_batches
+from client.files import ImageFile, plain_cause, read_batches
 from client.pictures import PictureError, for_graph
-from client.results import Prediction, Result
+from client.results import DEFAULT_TOP_K, Prediction, Result
 from client.signatures import Query
 
-DEFAULT_TOP_K = 5
 DEFAULT_BATCH_SIZE = 8
 DEFAULT_CONCURRENCY = 4
 
 # What one bad image, or too many at once, can cause. Any other failure would meet every request alike.
 _REQUEST_FAULTS = (StatusCode.INVALID_ARGUMENT, StatusCode.RESOURCE_EXHAUSTED)
-# Servers pass on TensorFlow's own words for an image that its graph refused or could not decode.
-_REFUSED = re.compile(r"assertion failed: \[(.*?)\]")
-_UNDECODABLE = re.compile(r"(?:Invalid|decode) (JPEG|PNG|GIF|WebP)\b")
 
 _Sent = tuple[list[ImageFile], Future[list[Result]]]
 
@@ -103,12 +98,4 @@ class Classifier:
 
 
 def _failed(files: Sequence[ImageFile], error: ServerError) -> list[Result]:
-    return [Result(file.path, error=file.error or _plain_cause(str(error))) for file in files]
-
-
-def _plain_cause(message: str) -> str:
-    if refused := _REFUSED.search(message):
-        return refused[1]
-    if undecodable := _UNDECODABLE.search(message):
-        return f"truncated or corrupt {undecodable[1]}"
-    return message
+    return [Result(file.path, error=file.error or plain_cause(str(error))) for file in files]

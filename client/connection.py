@@ -12,7 +12,8 @@ from typing import Any, Self
 import grpc
 from grpc import StatusCode
 
-from client.protocol import MESSAGES, SERVICE
+from client import messages_pb2
+from client.protocol import SERVICE
 
 DEFAULT_SERVER = "localhost:8500"
 DEFAULT_MODEL = "default"
@@ -91,24 +92,24 @@ class Connection:
         """Close the channel, and cancel the calls that are under way."""
         self._channel.close()
 
-    def wait_for_server(self, seconds: float) -> None:
-        """Wait up to `seconds` for the server to take connections, as it does once its model is loaded."""
+    def wait_for_server(self, seconds: float) -> bool:
+        """Whether the server takes connections within `seconds`, as it does once its model is loaded."""
         ready = grpc.channel_ready_future(self._channel)
         with suppress(grpc.FutureTimeoutError):
             ready.result(seconds)
-        ready.cancel()
+        return not ready.cancel()
 
     def signatures(self) -> Mapping[str, Any]:
         """The model's signatures by name, each with the `dtype` of its `inputs` and `outputs`."""
         reply = self._call("GetModelMetadata", self._spec, metadata_field=["signature_def"])
-        return MESSAGES["SignatureMap"].FromString(reply.metadata["signature_def"].value).signature_def
+        return messages_pb2.SignatureMap.FromString(reply.metadata["signature_def"].value).signature_def
 
     def predict(self, signature: str, inputs: Mapping[str, Any], outputs: Sequence[str]) -> Mapping[str, Any]:
         spec = self._spec | {"signature_name": signature}
         return self._call("Predict", spec, inputs=inputs, output_filter=outputs).outputs
 
     def _call(self, method: str, spec: dict[str, Any], **fields: Any) -> Any:
-        request = MESSAGES[f"{method}Request"](
+        request = getattr(messages_pb2, f"{method}Request")(
             model_spec=spec | {"name": self.model}, **fields
         ).SerializeToString()
         send = self._channel.unary_unary(f"/{SERVICE}/{method}")
@@ -118,7 +119,7 @@ class Connection:
             try:
                 reply = send(request, timeout=deadline - time.monotonic())
                 self._may_switch_model = False  # a later change of the server's model must not go unnoticed
-                return MESSAGES[f"{method}Response"].FromString(reply)
+                return getattr(messages_pb2, f"{method}Response").FromString(reply)
             except grpc.RpcError as error:
                 if self._may_switch_model and (
                     only := dict(error.trailing_metadata() or ()).get(_ONLY_MODEL)

@@ -28,6 +28,7 @@ _READERS = {
 _LOSSY, _LARGE_PIXELS = ("AVIF", "HEIC"), 2_000_000
 _BLOCK = 64  # coefficients, in a JPEG
 _DEEP_TOP = 2**16 - 1
+_CHANNELS = ((), (1,), (3,), (4,))
 
 warnings.filterwarnings("ignore", module=r"PIL\.(TiffImagePlugin|Image)$")  # they name no file
 
@@ -38,15 +39,33 @@ def converted(contents: bytes, kind: str) -> bytes:
         picture = _opened(contents, kind)
         if picture.mode.startswith(("I", "F")) or _is_deep_colour(picture):
             return _deep_png(_deep_samples(contents, kind))
-        ImageOps.exif_transpose(picture, in_place=True)
-        mode, file = "RGBA" if picture.has_transparency_data else "RGB", io.BytesIO()
-        plain = picture if picture.mode == mode else picture.convert(mode)
-        plain.info.clear()
-        if kind in _LOSSY and mode == "RGB" and picture.width * picture.height > _LARGE_PIXELS:
-            plain.save(file, "JPEG", quality=95, subsampling=0)
-        else:
-            plain.save(file, "PNG", compress_level=1)
-        return file.getvalue()
+        return _shallow_file(picture, is_lossy=kind in _LOSSY)
+
+
+def encoded(image: Any) -> bytes:
+    """A Pillow image or a uint8 array, as a file that shows the same. The image may be changed."""
+    if not isinstance(image, Image.Image):
+        shape = tuple(image.shape)
+        if str(image.dtype) != "uint8" or len(shape) < 2 or shape[2:] not in _CHANNELS or 0 in shape:
+            wanted = "uint8 [height, width] or [height, width, channels], in RGB or RGBA"
+            raise PictureError(f"an array must be {wanted}, not {image.dtype} {list(shape)}")
+        image = Image.fromarray(image[..., 0] if shape[2:] == (1,) else image)
+    with _reading("picture"):
+        if image.mode.startswith(("I", "F")):
+            return _deep_png(_in_16_bits(image))
+        return _shallow_file(image, is_lossy=False)
+
+
+def _shallow_file(picture: Any, is_lossy: bool) -> bytes:
+    ImageOps.exif_transpose(picture, in_place=True)
+    mode, file = "RGBA" if picture.has_transparency_data else "RGB", io.BytesIO()
+    plain = picture if picture.mode == mode else picture.convert(mode)
+    plain.info.clear()
+    if is_lossy and mode == "RGB" and picture.width * picture.height > _LARGE_PIXELS:
+        plain.save(file, "JPEG", quality=95, subsampling=0)
+    else:
+        plain.save(file, "PNG", compress_level=1)
+    return file.getvalue()
 
 
 def pixel_count(contents: bytes, kind: str) -> int:
@@ -108,11 +127,6 @@ def _is_deep_colour(picture: Any) -> bool:
 
 def _deep_samples(contents: bytes, kind: str) -> Any:
     """uint16 [height, width, channels]."""
-    import numpy as np
-
-    def samples(picture: Any) -> Any:
-        return np.atleast_3d(np.asarray(ImageOps.exif_transpose(picture)))
-
     picture = _opened(contents, kind)
     if _is_deep_colour(picture):
         # Pillow keeps a colour's high byte alone. Told the other byte order, it keeps the low one.
@@ -122,14 +136,24 @@ def _deep_samples(contents: bytes, kind: str) -> Any:
             tile._replace(args=(tile.args[0][:-1] + tile.args[0][-1].translate(swap), *tile.args[1:]))
             for tile in low.tile
         ]
-        return samples(picture).astype(np.uint16) * 256 + samples(low)
-    values = samples(picture)
+        return _samples(picture).astype("uint16") * 256 + _samples(low)
+    return _in_16_bits(picture)
+
+
+def _samples(picture: Any) -> Any:
+    import numpy as np
+
+    return np.atleast_3d(np.asarray(ImageOps.exif_transpose(picture)))
+
+
+def _in_16_bits(picture: Any) -> Any:
+    values = _samples(picture)
     if not 0 <= values.min() <= values.max() <= _DEEP_TOP:
         raise PictureError(
             f"its values lie outside 0 to {_DEEP_TOP:,}; scale them, and save it in 8 or 16 bits"
         )
     is_fraction = picture.mode == "F" and values.max() <= 1
-    return (values * _DEEP_TOP + 0.5 if is_fraction else values).astype(np.uint16)
+    return (values * _DEEP_TOP + 0.5 if is_fraction else values).astype("uint16")
 
 
 def _deep_png(samples: Any) -> bytes:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,9 @@ MAX_FILE_BYTES = 512 * 2**20
 _BATCH_BYTES = 16 * 2**20
 
 _LITTER = (".", "__MACOSX", "@eaDir")
+# TensorFlow's own words for an image that its graph refused or could not decode.
+_REFUSED = re.compile(r"assertion failed: \[(.*?)\]")
+_UNDECODABLE = re.compile(r"(?:Invalid|decode) (JPEG|PNG|GIF|WebP)\b")
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ def _images_at(place: str) -> list[str]:
 def read_batches(paths: Iterable[str | Path], batch_size: int) -> Iterator[list[ImageFile]]:
     """Batches of at most `batch_size` files; large files make smaller batches."""
     batch: list[ImageFile] = []
-    for file in map(_read, map(str, paths)):
+    for file in map(read_image, map(str, paths)):
         total_bytes = sum(len(each.contents) for each in [*batch, file])
         if batch and (len(batch) >= batch_size or total_bytes > _BATCH_BYTES):
             yield batch
@@ -64,19 +68,31 @@ def read_batches(paths: Iterable[str | Path], batch_size: int) -> Iterator[list[
         yield batch
 
 
-def _read(name: str) -> ImageFile:
+def plain_cause(message: str) -> str:
+    if refused := _REFUSED.search(message):
+        return refused[1]
+    if undecodable := _UNDECODABLE.search(message):
+        return f"truncated or corrupt {undecodable[1]}"
+    return message
+
+
+def read_image(name: str) -> ImageFile:
     path = Path(name)
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             return ImageFile(name, error=f"over the limit of {MAX_FILE_BYTES // 2**20} MiB")
         if not (path.is_file() or path.is_dir()):  # a pipe or a device may never end
             return ImageFile(name, error="not a regular file")
-        contents = path.read_bytes()
-        fault = format_fault(name, contents)
-        return ImageFile(name, error=fault) if fault else ImageFile(name, for_graph(contents))
-    except PictureError as error:
-        return ImageFile(name, error=str(error))
+        return image_of(name, path.read_bytes())
     except IsADirectoryError:
         return ImageFile(name, error="no images in this folder")
     except OSError as error:
         return ImageFile(name, error=error.strerror)
+
+
+def image_of(name: str, contents: bytes) -> ImageFile:
+    try:
+        fault = format_fault(name, contents)
+        return ImageFile(name, error=fault) if fault else ImageFile(name, for_graph(contents))
+    except PictureError as error:
+        return ImageFile(name, error=str(error))

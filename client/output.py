@@ -4,8 +4,9 @@ import csv
 import json
 import math
 import re
+import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, TextIO
 
 from client.results import Result
@@ -20,32 +21,43 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def write_table(results: Sequence[Result], stream: TextIO) -> None:
-    rows = [
+def write_table(results: Iterable[Result], stream: TextIO, paths: Iterable[str]) -> None:
+    """`paths` are those of the results, and give the first column its width."""
+    width = max(map(_columns, ["file", *map(printable, paths)]))
+    rows = (
         ("" if rank else printable(result.path), f"{prediction.score:.4f}", printable(prediction.name))
         for result in results
         for rank, prediction in enumerate(result.predictions)
-    ]
-    if not rows:
-        return
-    rows.insert(0, ("file", "score", "class"))
-    width = max(_columns(path) for path, _, _ in rows)
-    for path, score, name in rows:
-        print(f"{path}{' ' * (width - _columns(path))}  {score:>6}  {name}", file=stream)
+    )
+    for number, row in enumerate(rows):
+        for path, score, name in [row] if number else [("file", "score", "class"), row]:
+            print(f"{path}{' ' * (width - _columns(path))}  {score:>6}  {name}", file=stream, flush=True)
 
 
-def write_json(results: Sequence[Result], stream: TextIO) -> None:
-    print(json.dumps([_as_json(result) for result in results], indent=2), file=stream)
-
-
-def write_csv(results: Sequence[Result], stream: TextIO) -> None:
-    writer = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(["path", "rank", "class", "score", "error"])
+def write_json(results: Iterable[Result], stream: TextIO) -> None:
+    opening = "[\n"
     for result in results:
+        print(
+            opening + textwrap.indent(json.dumps(_as_json(result), indent=2), "  "),
+            end="",
+            file=stream,
+            flush=True,
+        )
+        opening = ",\n"
+    if opening == ",\n":
+        print("\n]", file=stream)
+
+
+def write_csv(results: Iterable[Result], stream: TextIO) -> None:
+    writer = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    for number, result in enumerate(results):
+        if not number:
+            writer.writerow(["path", "rank", "class", "score", "error"])
         if result.error:
             writer.writerow([_cell(result.path), "", "", "", _cell(result.error)])
         for rank, prediction in enumerate(result.predictions, 1):
             writer.writerow([_cell(result.path), rank, _cell(prediction.name), _short(prediction.score), ""])
+        stream.flush()
 
 
 def _as_json(result: Result) -> dict[str, Any]:

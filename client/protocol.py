@@ -1,7 +1,7 @@
 """The part of TensorFlow Serving's protocol that the client speaks.
 
-The official stubs import all of TensorFlow, which takes seconds. These messages are the same on the wire,
-and live in a private pool so that a program can use both.
+The official stubs import all of TensorFlow, which takes seconds. The messages of messages.proto are the same
+on the wire, under other names so that a program can use both.
 """
 
 import math
@@ -9,7 +9,7 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from client import messages_pb2
 
 SERVICE = "tensorflow.serving.PredictionService"
 
@@ -24,71 +24,9 @@ _NUMBERS = {
     INT64: ("int64_val", "q"),
 }
 
-# Message -> field -> number and type. A "map" has string keys.
-_MESSAGES = {
-    "Int64Value": {"value": (1, "int64")},
-    "Any": {"value": (2, "bytes")},
-    "Dimension": {"size": (1, "int64")},
-    "Shape": {"dim": (2, "repeated Dimension")},
-    "Tensor": {
-        "dtype": (1, "int32"),
-        "tensor_shape": (2, "Shape"),
-        "tensor_content": (4, "bytes"),
-        "float_val": (5, "repeated float"),
-        "double_val": (6, "repeated double"),
-        "int_val": (7, "repeated int32"),
-        "string_val": (8, "repeated bytes"),
-        "int64_val": (10, "repeated int64"),
-    },
-    "TensorInfo": {"dtype": (2, "int32")},
-    "Signature": {"inputs": (1, "map TensorInfo"), "outputs": (2, "map TensorInfo")},
-    "SignatureMap": {"signature_def": (1, "map Signature")},
-    "ModelSpec": {
-        "name": (1, "string"),
-        "version": (2, "Int64Value"),
-        "signature_name": (3, "string"),
-        "version_label": (4, "string"),
-    },
-    "PredictRequest": {
-        "model_spec": (1, "ModelSpec"),
-        "inputs": (2, "map Tensor"),
-        "output_filter": (3, "repeated string"),
-    },
-    "PredictResponse": {"outputs": (1, "map Tensor")},
-    "GetModelMetadataRequest": {"model_spec": (1, "ModelSpec"), "metadata_field": (2, "repeated string")},
-    "GetModelMetadataResponse": {"metadata": (2, "map Any")},
-}
-
-
-def _add_field(holder: Any, name: str, number: int, declaration: str) -> None:
-    form, _, kind = declaration.rpartition(" ")
-    field = holder.field.add(name=name, number=number, label="LABEL_REPEATED" if form else "LABEL_OPTIONAL")
-    if form == "map":
-        entry = holder.nested_type.add(name=name.title().replace("_", "") + "Entry")
-        entry.options.map_entry = True
-        _add_field(entry, "key", 1, "string")
-        _add_field(entry, "value", 2, kind)
-        field.type_name = entry.name
-    elif kind in _MESSAGES:
-        field.type_name = kind
-    else:
-        field.type = getattr(field, f"TYPE_{kind.upper()}")
-
-
-def _message_classes() -> dict[str, Any]:
-    file = descriptor_pb2.FileDescriptorProto(name="client.proto", syntax="proto3")
-    for message_name, fields in _MESSAGES.items():
-        holder = file.message_type.add(name=message_name)
-        for name, (number, declaration) in fields.items():
-            _add_field(holder, name, number, declaration)
-    return message_factory.GetMessages([file], descriptor_pool.DescriptorPool())
-
-
-MESSAGES = _message_classes()
-
 
 def string_tensor(values: Sequence[bytes]) -> Any:
-    return MESSAGES["Tensor"](dtype=STRING, tensor_shape={"dim": [{"size": len(values)}]}, string_val=values)
+    return messages_pb2.Tensor(dtype=STRING, tensor_shape={"dim": [{"size": len(values)}]}, string_val=values)
 
 
 def shape_of(tensor: Any) -> list[int]:

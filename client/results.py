@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+DEFAULT_TOP_K = 5
+
 
 @dataclass(frozen=True)
 class Prediction:

@@ -2,15 +2,23 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from train.contract.inference import LOGITS_TENSOR
+from train.host.commands import UserError
 
 NUMBERS_FOLDER = ".numbers"  # beside the versions: an empty file for each number that has been given
+MODEL_NAME = re.compile(r"\w[\w.-]*")  # one that can be part of a URL
+GRAPH_FILE = "saved_model.pb"
+CHECKPOINT = "variables/variables"
+HASHES_FILE = "assets.extra/training_photos.bin"  # the start of each one's SHA-256, in ascending order
+HASH_BYTES = 8
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 PROVENANCE_FILE = "assets.extra/towerline.json"
 NETWORK_FILE = "assets.extra/openvino/network.xml"
@@ -49,10 +57,39 @@ class Provenance(Struct, frozen=True):
     classes: list[str]
     config: dict[str, Any]
     acceleration: Acceleration | None
+    training_images: list[int] = []  # of each class; version 1 does not say
+
+    @property
+    def picture_size(self) -> int:
+        """The side of the square to which every picture is resized."""
+        return int(self.config["PIPELINE"]["size"])
 
     def without_paths(self) -> "Provenance":
         """Anyone may come to hold an export, or ask its server. Those of format 1 were written with paths."""
         return replace(self, config=_without_paths(self.config))
+
+
+def read_provenance(version: Path) -> Provenance | None:
+    """None for a SavedModel that `serve.export` did not write."""
+    if not (version / PROVENANCE_FILE).exists():
+        return None
+    try:
+        return msgspec.json.decode((version / PROVENANCE_FILE).read_bytes(), type=Provenance).without_paths()
+    except msgspec.MsgspecError as error:
+        raise UserError(f"{version / PROVENANCE_FILE} is damaged: {error}") from None
+
+
+def write_photo_hashes(digests: Iterable[bytes], version: Path) -> None:
+    """Graphs of format 1 have no digests, so their exports get no file."""
+    if hashes := b"".join(sorted({digest[:HASH_BYTES] for digest in digests})):
+        (version / HASHES_FILE).write_bytes(hashes)
+
+
+def read_photo_hashes(version: Path) -> set[bytes] | None:
+    if not (version / HASHES_FILE).exists():
+        return None
+    hashes = (version / HASHES_FILE).read_bytes()
+    return {hashes[start : start + HASH_BYTES] for start in range(0, len(hashes), HASH_BYTES)}
 
 
 def _without_paths(value: Any, key: str = "") -> Any:

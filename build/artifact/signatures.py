@@ -5,7 +5,7 @@ from typing import Any
 
 from graphs.inference import InferenceGraph
 from graphs.lazy import Variable, tf
-from graphs.metrics import Metric
+from graphs.metrics import Metric, StandardMetric
 from graphs.training.frozen import FrozenGraph
 from graphs.training.learning import LearningGraph
 from graphs.training.spread import HOST, Spread
@@ -61,7 +61,8 @@ def metrics_signature(metrics: Sequence[Metric], classes: int) -> Any:
     with tf.device(HOST), tf.name_scope("metrics"):
         logits = tf.placeholder(tf.float32, [None, classes], "logits")
         labels = tf.placeholder(tf.int32, [None], "labels")
-        values = {name: value for metric in metrics for name, value in metric(logits, labels).items()}
+        emitted = [metric(logits, labels) for metric in metrics if not isinstance(metric, StandardMetric)]
+        values = {name: value for each in emitted for name, value in each.items()}
     return _signature({"logits": logits, "labels": labels}, values)
 
 

@@ -10,6 +10,7 @@ import msgspec
 
 from build.artifact.compiler import Compiled
 from graphs.lazy import tf
+from graphs.metrics import StandardMetric
 from train.contract import training
 from train.contract.artifact import MANIFEST_COLLECTION, checkpoint_digest
 from train.contract.manifest import FORMAT_VERSION, Manifest, PixelScaling
@@ -32,7 +33,7 @@ _OUTSIDE_IDENTITY = _RUN_TIME | {
 }
 
 
-def write_artifact(compiled: Compiled, path: Path, arguments: Sequence[str]) -> None:
+def write_artifact(compiled: Compiled, path: Path, arguments: Sequence[str]) -> Manifest:
     """Write the initial checkpoint and then the graph, each by rename."""
     with scratch_folder(path.parent, ".build-") as scratch:
         draft = scratch / path.name
@@ -51,12 +52,14 @@ def write_artifact(compiled: Compiled, path: Path, arguments: Sequence[str]) -> 
             checksum,
             _identity(compiled),
             compiled.fit,
+            [str(each) for each in compiled.config.settings.METRIC if isinstance(each, StandardMetric)],
         )
         collection = compiled.meta_graph.collection_def[MANIFEST_COLLECTION]
         collection.bytes_list.value[:] = [msgspec.json.encode(manifest)]
         draft.write_bytes(compiled.meta_graph.SerializeToString(deterministic=True))
         for file in sorted(scratch.iterdir(), key=lambda file: file == draft):
             file.replace(path.parent / file.name)
+    return manifest
 
 
 def _write_initial_checkpoint(compiled: Compiled, prefix: Path) -> None:

@@ -1,11 +1,13 @@
-"""The options that `build.graph` and `build.all` share."""
+"""What to build: as typed options, and as the flags that every command which builds takes."""
 
 import argparse
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from build.config.resolving import RECIPES, Config, load_config
 from train.contract.settings import parse_override
-from train.host.commands import between
+from train.host.commands import UserError, add_override_flag, between
 
 MAX_TOWERS = 64
 MAX_WORKERS = 1024
@@ -15,42 +17,55 @@ NETWORK_HELP = (
 )
 
 
-def add_build_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--towers", type=between(1, MAX_TOWERS), default=1, metavar="N", help="GPUs on a host"
-    )
-    parser.add_argument("--workers", type=between(1, MAX_WORKERS), default=1, metavar="N", help="hosts")
-    parser.add_argument(
-        "--data", metavar="DIR", help="the photos, or a zip or tar of them (default: the built-in sample)"
-    )
-    parser.add_argument(
+@dataclass(frozen=True)
+class BuildOptions:
+    network: str | None = None
+    towers: int = 1
+    workers: int = 1
+    data: str | None = None  # None: the built-in sample
+    pretrained: str | None = None
+    recipe: str | None = None
+    config: Path | None = None
+    overrides: Sequence[str] = ()  # each KEY=VALUE
+    stablehlo: Path | None = None
+
+    def __post_init__(self) -> None:
+        if not (1 <= self.towers <= MAX_TOWERS and 1 <= self.workers <= MAX_WORKERS):
+            raise UserError(f"there may be 1 to {MAX_TOWERS} towers, and 1 to {MAX_WORKERS:,} workers")
+
+    def resolve(self) -> Config:
+        flags = {"DATASET.root": self.data, "MODEL.pretrained": self.pretrained}
+        stated = [(key, value) for key, value in flags.items() if value is not None]
+        return load_config(
+            self.network, self.recipe, self.config, [*stated, *map(parse_override, self.overrides)]
+        )
+
+    def words(self) -> list[str]:
+        """As arguments of `build.graph`, less those at their defaults."""
+        words = [self.network] if self.network else []
+        for flag in ("towers", "workers", "data", "pretrained", "recipe", "config"):
+            if (value := getattr(self, flag)) not in (None, 1):
+                words += [f"--{flag}", str(value)]
+        return words + [word for override in self.overrides for word in ("-o", override)]
+
+
+def add_build_flags(parser: argparse.ArgumentParser) -> None:
+    """For every option but the network."""
+    add = parser.add_argument
+    add("--towers", type=between(1, MAX_TOWERS), default=1, metavar="N", help="GPUs on a host")
+    add("--workers", type=between(1, MAX_WORKERS), default=1, metavar="N", help="hosts")
+    add("--data", metavar="DIR", help="the photos, or a zip or tar of them (default: the built-in sample)")
+    add(
         "--pretrained",
         metavar="SOURCE",
         help="a weights file, an earlier run's folder, hf://OWNER/REPO/FILE, or none"
         " (default: with --data, the network's published weights)",
     )
-    parser.add_argument("--recipe", metavar="NAME", help=", ".join(RECIPES))
-    add_setting_options(parser)
+    add("--recipe", metavar="NAME", help=", ".join(RECIPES))
+    add("--stablehlo", type=Path, metavar="FILE", help="also write one tower's step for XLA")
+    add_setting_flags(parser)
 
 
-def add_setting_options(parser: argparse.ArgumentParser) -> None:
+def add_setting_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-c", "--config", type=Path, metavar="FILE", help="YAML to lay over the recipe")
-    parser.add_argument(
-        "-o", "--override", action="append", default=[], metavar="KEY=VALUE", help="change one setting"
-    )
-
-
-def config_from(arguments: argparse.Namespace) -> Config:
-    flags = {"DATASET.root": arguments.data, "MODEL.pretrained": arguments.pretrained}
-    overrides = [(key, value) for key, value in flags.items() if value is not None]
-    overrides += map(parse_override, arguments.override)
-    return load_config(arguments.network, arguments.recipe, arguments.config, overrides)
-
-
-def build_options(arguments: argparse.Namespace) -> list[str]:
-    """`arguments` as words for `build.graph`, less those at their defaults."""
-    words = [arguments.network] if arguments.network else []
-    for flag in ("towers", "workers", "data", "pretrained", "recipe", "config"):
-        if (value := getattr(arguments, flag)) not in (None, 1):
-            words += [f"--{flag}", str(value)]
-    return words + [word for override in arguments.override for word in ("-o", override)]
+    add_override_flag(parser, "change one setting")

@@ -1,6 +1,7 @@
 """Assembles a configuration: the default recipe, the chosen one, the user's file, then each `-o`."""
 
 import copy
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,10 @@ from train.host.commands import UserError, suggestion
 
 RECIPES = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
 _FROZEN = "FROZEN"  # the section of a recipe that holds for a frozen trunk, in place of all the others
+# The settings that decide which defaults apply. No recipe has them.
+_CHOICE = re.compile(r"MODEL|DATASET(\.root)?|(plugins|MODEL\.(backbone|pretrained|trunk))(\..*)?")
+
+Overrides = Sequence[tuple[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -35,33 +40,40 @@ class Config:
         return _weights_source(model.pretrained, model.backbone, self.data.root)
 
 
-def load_config(
-    network: str | None, recipe: str | None, file: Path | None, overrides: Sequence[tuple[str, Any]]
-) -> Config:
+def load_config(network: str | None, recipe: str | None, file: Path | None, overrides: Overrides) -> Config:
+    """Reads the user's file, and imports its plug-ins."""
     if recipe is not None and recipe not in RECIPES:
         raise UserError(f"--recipe: no recipe is named {recipe}; {suggestion(recipe, RECIPES)}")
     own = _read_yaml(file) if file else {}
-
-    def assembled(layers: Sequence[dict[str, Any]]) -> dict[str, Any]:
-        config: dict[str, Any] = {}
-        for layer in copy.deepcopy([*layers, own]):
-            merge(config, layer)
-        for key, value in [*([("MODEL.backbone.name", network)] if network else []), *overrides]:
-            assign(config, key, copy.deepcopy(value))
-        return config
-
-    # The recipe depends on the network and the data, which any layer may name; so a draft comes first.
-    draft = assembled(_recipe_layers(recipe or "default", "learning", None))
-    names = checked(draft.get("plugins", []), list[str], "plugins")
+    overrides = [*([("MODEL.backbone.name", network)] if network else []), *overrides]
+    choices = _laid_over([own], [each for each in overrides if _CHOICE.fullmatch(each[0])])
+    names = checked(choices.get("plugins", []), list[str], "plugins")
     plugins = [load_plugin(name, file.parent if file else Path()) for name in names]
-    backbone, trunk = _network(draft, recipe or "default")
-    recipe = recipe or ("default" if trunk == "frozen" or _lookup(draft, "DATASET", "root") else "sample")
+    defaults, trunk = _defaults(choices, recipe)
+    return _resolve(_laid_over([*defaults, own], overrides) | {"plugins": plugins}, trunk)
+
+
+def _laid_over(layers: Sequence[dict[str, Any]], overrides: Overrides) -> dict[str, Any]:
+    config: dict[str, Any] = {}
+    for layer in copy.deepcopy(layers):
+        merge(config, layer)
+    for key, value in copy.deepcopy(overrides):
+        assign(config, key, value)
+    return config
+
+
+def _defaults(choices: dict[str, Any], recipe: str | None) -> tuple[list[dict[str, Any]], TrunkKind]:
+    """The layers that lie under the user's own."""
+    backbone, trunk = _network(choices, recipe or "default")
+    recipe = recipe or ("default" if trunk == "frozen" or _lookup(choices, "DATASET", "root") else "sample")
     chosen = {
         "model_name": backbone.__name__.lower(),
         "MODEL": {"backbone": {"name": backbone.__name__}, "trunk": trunk},
     }
-    config = assembled([chosen, *_recipe_layers(recipe, trunk, backbone)]) | {"plugins": plugins}
+    return [chosen, *_recipe_layers(recipe, trunk, backbone)], trunk
 
+
+def _resolve(config: dict[str, Any], trunk: TrunkKind) -> Config:
     own_keys = setting_keys(SCHEMAS[trunk])
     for key in (key for schema in SCHEMAS.values() for key in setting_keys(schema) if key not in own_keys):
         *sections, name = key.split(".")
@@ -73,10 +85,10 @@ def load_config(
     return Config(settings, data, layout, config)
 
 
-def _network(draft: dict[str, Any], recipe: str) -> tuple[type, TrunkKind]:
-    """The backbone and its kind of trunk: those that `draft` names, or else the defaults for its case."""
-    model = _lookup(draft, "MODEL") if isinstance(draft.get("MODEL"), dict) else {}
-    pretrained, root = model.get("pretrained", "default"), _lookup(draft, "DATASET", "root")
+def _network(choices: dict[str, Any], recipe: str) -> tuple[type, TrunkKind]:
+    """The backbone and its kind of trunk: those that `choices` names, or else the defaults for its case."""
+    model = _lookup(choices, "MODEL") if isinstance(choices.get("MODEL"), dict) else {}
+    pretrained, root = model.get("pretrained", "default"), _lookup(choices, "DATASET", "root")
     can_freeze = _FROZEN in _read_yaml(RECIPES[recipe])
     named = model.get("backbone", {})
     if isinstance(named, dict):
@@ -103,7 +115,7 @@ def _weights_source(pretrained: str | None, backbone: object, data_root: str | N
     return None if pretrained == "none" else pretrained
 
 
-def _recipe_layers(recipe: str, trunk: TrunkKind, backbone: type | None) -> list[dict[str, Any]]:
+def _recipe_layers(recipe: str, trunk: TrunkKind, backbone: type) -> list[dict[str, Any]]:
     """The default recipe and then `recipe`, each followed by what the backbone's weights ask of it."""
     layers = []
     for name in dict.fromkeys(["default", recipe]):

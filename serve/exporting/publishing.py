@@ -13,7 +13,14 @@ from serve.exporting.deployment import write_deployment
 from serve.exporting.saved_model import write_saved_model, write_warmup
 from serve.exporting.trial import NotAccelerated
 from serve.exporting.verification import verify
-from serve.versions import NUMBERS_FOLDER, PROVENANCE_FILE, Acceleration, Provenance, version_folders
+from serve.versions import (
+    NUMBERS_FOLDER,
+    PROVENANCE_FILE,
+    Acceleration,
+    Provenance,
+    version_folders,
+    write_photo_hashes,
+)
 from train.contract.inference import open_inference
 from train.contract.runs import StoredRun
 from train.host.commands import UserError
@@ -48,6 +55,8 @@ def export(
             print(f"TensorFlow will serve this version: {reason}")
         provenance = msgspec.json.encode(_provenance(run, temperature, acceleration))
         (draft / PROVENANCE_FILE).write_bytes(msgspec.json.format(provenance))
+        splits = run.artifact.manifest.dataset.splits
+        write_photo_hashes((example.digest for example in splits["train"] + splits["valid"]), draft)
         write_deployment(base_path)
         return publish(draft, base_path)
 
@@ -82,4 +91,5 @@ def _provenance(run: StoredRun, temperature: float, acceleration: Acceleration |
         classes=manifest.dataset.classes,
         config=manifest.config,
         acceleration=acceleration,
+        training_images=manifest.dataset.training_images,
     ).without_paths()

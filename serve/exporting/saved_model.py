@@ -11,12 +11,11 @@ from tensorflow.core.framework.variable_pb2 import VariableDef
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from serve.server.protocol.tensors import Array, fill_proto
-from serve.versions import WARMUP_FILE
+from serve.runtime.arrays import Array
+from serve.server.protocol.tensors import fill_proto
+from serve.versions import GRAPH_FILE, WARMUP_FILE
 from train.contract import inference
 from train.contract.graph_walk import ancestors, node_name
-
-_GRAPH_FILE = "saved_model.pb"
 
 
 def write_saved_model(session: Any, signatures: dict[str, Any], folder: Path) -> None:
@@ -38,11 +37,11 @@ def write_saved_model(session: Any, signatures: dict[str, Any], folder: Path) ->
         builder.save()
     saved = read_saved_model(folder)
     _trim(saved.meta_graphs[0])
-    (folder / _GRAPH_FILE).write_bytes(saved.SerializeToString(deterministic=True))
+    (folder / GRAPH_FILE).write_bytes(saved.SerializeToString(deterministic=True))
 
 
 def read_saved_model(folder: Path) -> Any:
-    return SavedModel.FromString((folder / _GRAPH_FILE).read_bytes())
+    return SavedModel.FromString((folder / GRAPH_FILE).read_bytes())
 
 
 def _trim(meta_graph: Any) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 
 from serve.exporting.inspection import faults
 from serve.exporting.saved_model import read_saved_model, sample_input
+from serve.runtime.arrays import Array, Arrays
 from serve.runtime.servable import LoadOptions, Servable, Task
 from serve.server.models.warmup import warmup_tasks
 from serve.server.protocol.messages import Translator
-from serve.server.protocol.tensors import Array, Arrays
 from train.contract.inference import DEFAULT
 from train.host.commands import UserError
 

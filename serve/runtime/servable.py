@@ -4,31 +4,27 @@ import copy
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 import tensorflow.compat.v1 as tf
-from grpc import StatusCode
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
-from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 
-from serve.runtime.acceleration import choose_runtime
-from serve.server.errors import ServingError, invalid
-from serve.server.protocol.tensors import Array, Arrays
-from serve.versions import PROVENANCE_FILE, Provenance
+from serve.runtime.acceleration import Engine, load_engine
+from serve.runtime.arrays import Array, Arrays
+from serve.runtime.errors import ShapeError
+from serve.runtime.restoring import read_meta_graph, restore, restore_around_network
+from serve.versions import read_provenance
 from train.acceleration.runtime import Network
 from train.contract.graph_walk import ancestors, node_name
 from train.contract.inference import DEFAULT, LOGITS_TENSOR, PICTURES_TENSOR, PIXELS
-from train.host.checkpoint_paths import restorable
 
 _CALLING_THREAD = -1  # as an inter-op thread pool
 _CACHED_SUBGRAPHS = 64
 _DECODING_SECONDS = 30
-_CHECKPOINT = "variables/variables"
-_VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
+_ROWS_ON_A_CPU, _ROWS_ON_A_GPU = 4, 32  # more gain little on a CPU, and keep other requests waiting
 
 
 @dataclass(frozen=True)
@@ -36,6 +32,7 @@ class LoadOptions:
     tags: Sequence[str] = ("serve",)
     session_config: Any = field(default_factory=tf.ConfigProto)
     accelerate: bool = True
+    only_signature: str | None = None  # no other will be asked for, so less has to be loaded
 
 
 class Task(NamedTuple):
@@ -47,12 +44,14 @@ class Task(NamedTuple):
 
 
 class Servable:
-    def __init__(self, folder: Path, options: LoadOptions) -> None:
-        self.folder = folder
-        self.provenance = _read_provenance(folder)
+    def __init__(self, folder: Path, options: LoadOptions, engine: Engine | None = None) -> None:
+        """`engine` is the folder's, if the caller has loaded it already."""
+        self.folder, self.provenance = folder, read_provenance(folder)
         form = self.provenance.acceleration if self.provenance and options.accelerate else None
+        self._has_gpu = bool(tf.config.list_physical_devices("GPU"))
+        engine = Engine("TensorFlow, on the GPU") if form and self._has_gpu else engine
         threads = options.session_config.intra_op_parallelism_threads
-        self.network, self.runtime = choose_runtime(folder, form, threads)
+        self.runtime, self.network = engine or load_engine(folder, form, threads)
         self._network_output = form.output if form else LOGITS_TENSOR
         config = copy.copy(options.session_config)
         if self.network:
@@ -62,8 +61,12 @@ class Servable:
         self._subgraph = lru_cache(_CACHED_SUBGRAPHS)(self._compile)
         self._busy_threads: set[int] = set()
         try:
-            with self._session.graph.as_default():
-                meta_graph = self._restore(options.tags)
+            loader, meta_graph = read_meta_graph(folder, options.tags)
+            if self.network and options.only_signature:
+                signature = meta_graph.signature_def[options.only_signature]
+                restore_around_network(self._session, folder, meta_graph, signature, self._network_output)
+            else:
+                restore(self._session, folder, loader, options.tags)
         except BaseException:
             self.close()
             raise
@@ -92,10 +95,19 @@ class Servable:
             if name in task.outputs
         }
 
-    @cached_property
+    def ask(self, signature: str, rows: Array) -> Arrays:
+        """Every output of a signature that has one input."""
+        declared = self.signatures[signature]
+        return self.run(Task(signature, dict.fromkeys(declared.inputs, rows), tuple(declared.outputs)))
+
+    @property
+    def rows_at_once(self) -> int:
+        """For an export. OpenVINO gains nothing from a batch, and one picture a thread hides decoding."""
+        return 1 if self.network else _ROWS_ON_A_GPU if self._has_gpu else _ROWS_ON_A_CPU
+
+    @property
     def picture_size(self) -> int:
-        """Of an export: the side of the square to which it resizes every picture."""
-        return int(self.provenance.config["PIPELINE"]["size"]) if self.provenance else 0
+        return self.provenance.picture_size if self.provenance else 0
 
     def decode(self, contents: bytes) -> Array:
         """An export's own decoding and resizing, and nothing more."""
@@ -135,23 +147,6 @@ class Servable:
         # Session.run would refuse shapes that TensorFlow Serving accepts, and it spends longer in Python.
         return self._session._make_callable_from_options(options)
 
-    def _restore(self, tags: Sequence[str]) -> Any:
-        if not tf.saved_model.contains_saved_model(str(self.folder)):
-            raise ServingError(StatusCode.NOT_FOUND, "it has no saved_model.pb")
-        loader = SavedModelLoader(str(self.folder))
-        if not any(set(graph.meta_info_def.tags) == set(tags) for graph in loader.saved_model.meta_graphs):
-            raise ServingError(StatusCode.NOT_FOUND, f"it has no MetaGraph tagged {','.join(tags)}")
-        meta_graph = loader.get_meta_graph_def_from_tags(tags)
-        has_checkpoint = (self.folder / f"{_CHECKPOINT}.index").is_file()
-        if not has_checkpoint and any(node.op in _VARIABLE_OPS for node in meta_graph.graph_def.node):
-            raise ServingError(StatusCode.NOT_FOUND, f"it has no {_CHECKPOINT}.index")
-        saver, _ = loader.load_graph(self._session.graph, tags)
-        if saver and has_checkpoint:
-            with restorable(self.folder / _CHECKPOINT) as checkpoint:
-                saver.restore(self._session, str(checkpoint))
-        loader.run_init_ops(self._session, tags)
-        return meta_graph
-
 
 def _needing_only(meta_graph: Any, tensor: str) -> set[str]:
     """The signatures that use the pictures only through `tensor`."""
@@ -168,10 +163,4 @@ def check_shapes(inputs: Arrays, signature: Any) -> None:
         sizes = [dimension.size for dimension in signature.inputs[name].tensor_shape.dim]
         fits = all(wanted in (-1, size) for wanted, size in zip(sizes, array.shape, strict=False))
         if len(sizes) != array.ndim or not fits or not array.size:
-            raise invalid(f"input {name!r} must have the shape {sizes}, where -1 is any size but 0")
-
-
-def _read_provenance(folder: Path) -> Provenance | None:
-    """None for a SavedModel that `serve.export` did not write."""
-    path = folder / PROVENANCE_FILE
-    return msgspec.json.decode(path.read_bytes(), type=Provenance).without_paths() if path.exists() else None
+            raise ShapeError(f"input {name!r} must have the shape {sizes}, where -1 is any size but 0")

@@ -1,39 +1,18 @@
 """Reads TensorFlow Serving's configuration files, which are protocol buffers in text form."""
 
+import ssl
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format, wrappers_pb2
+from google.protobuf import text_format
 
+from serve.server import config_pb2
 from train.host.commands import UserError
 from train.host.cpu import core_count
 
 METRICS_PATH = "/monitoring/prometheus/metrics"
-
-# The tensorflow-serving-api package leaves these messages out. The text form needs no field numbers.
-_INT64, _BOOL, _STRING = (f".google.protobuf.{kind}Value" for kind in ("Int64", "Bool", "String"))
-_SCHEMAS = {
-    "BatchingParameters": {
-        "max_batch_size": _INT64,
-        "batch_timeout_micros": _INT64,
-        "max_enqueued_batches": _INT64,
-        "num_batch_threads": _INT64,
-        "thread_pool_name": _STRING,
-        "enable_large_batch_splitting": _BOOL,
-        "max_execution_batch_size": _INT64,
-        "allowed_batch_sizes": "repeated int64",
-        "pad_variable_length_inputs": "bool",
-    },
-    "SSLConfig": {
-        "server_key": "string",
-        "server_cert": "string",
-        "custom_ca": "string",
-        "client_verify": "bool",
-    },
-    "PrometheusConfig": {"enable": "bool", "path": "string"},
-    "MonitoringConfig": {"prometheus_config": ".PrometheusConfig"},
-}
 
 
 @dataclass(frozen=True)
@@ -56,7 +35,7 @@ def read_message(path: Path, message: Any) -> Any:
 
 
 def read_batching(path: Path) -> Batching:
-    message = read_message(path, _new_message("BatchingParameters"))
+    message = read_message(path, config_pb2.BatchingParameters())
     given = {field.name: value.value for field, value in message.ListFields() if field.message_type}
     given.pop("thread_pool_name", None)
     if not given.pop("enable_large_batch_splitting", False) or "max_execution_batch_size" not in given:
@@ -75,7 +54,7 @@ def read_batching(path: Path) -> Batching:
 
 def read_ssl_config(path: Path) -> Any:
     try:
-        config = read_message(path, _new_message("SSLConfig"))
+        config = read_message(path, config_pb2.SSLConfig())
     except UserError:
         # The parser's own message would quote the private key.
         raise UserError(f"{path} is not a text SSLConfig with server_key and server_cert") from None
@@ -84,29 +63,21 @@ def read_ssl_config(path: Path) -> Any:
     return config
 
 
+def tls_context(config: Any) -> ssl.SSLContext:
+    """Raises ssl.SSLError if the SSLConfig's keys are unusable."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    with tempfile.TemporaryDirectory() as private:  # the ssl module reads keys only from files
+        chain = Path(private, "chain.pem")
+        chain.write_text(f"{config.server_key}\n{config.server_cert}")
+        context.load_cert_chain(chain, password="")
+    if config.client_verify:
+        context.verify_mode = ssl.CERT_REQUIRED
+        context.load_verify_locations(cadata=config.custom_ca)
+    return context
+
+
 def read_metrics_path(path: Path) -> str | None:
-    prometheus = read_message(path, _new_message("MonitoringConfig")).prometheus_config
+    prometheus = read_message(path, config_pb2.MonitoringConfig()).prometheus_config
     if prometheus.path and not prometheus.path.startswith("/"):
         raise UserError(f"{path}: the path {prometheus.path!r} must start with a slash")
     return (prometheus.path or METRICS_PATH) if prometheus.enable else None
-
-
-def _new_message(name: str) -> Any:
-    fields: Any = descriptor_pb2.FieldDescriptorProto
-    file = descriptor_pb2.FileDescriptorProto(
-        name="config.proto", syntax="proto3", dependency=[wrappers_pb2.DESCRIPTOR.name]
-    )
-    for message_name, schema in _SCHEMAS.items():
-        message = file.message_type.add(name=message_name)
-        for number, (field_name, declaration) in enumerate(schema.items(), start=1):
-            repeated, _, kind = declaration.rpartition(" ")
-            label = fields.LABEL_REPEATED if repeated else fields.LABEL_OPTIONAL
-            field = message.field.add(name=field_name, number=number, label=label)
-            if kind.startswith("."):
-                field.type, field.type_name = fields.TYPE_MESSAGE, kind
-            else:
-                field.type = fields.Type.Value(f"TYPE_{kind.upper()}")
-    pool = descriptor_pool.DescriptorPool()
-    pool.AddSerializedFile(wrappers_pb2.DESCRIPTOR.serialized_pb)
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName(name))()

@@ -7,8 +7,15 @@ import traceback
 import tensorflow.compat.v1 as tf
 from grpc import StatusCode
 
+from serve.runtime.errors import DamagedModelError, IncompleteModelError, ShapeError
+
 MAX_MESSAGE_BYTES = 1024
 _BY_NUMBER = {code.value[0]: code for code in StatusCode}
+_BY_KIND: dict[type, StatusCode] = {
+    IncompleteModelError: StatusCode.NOT_FOUND,
+    DamagedModelError: StatusCode.DATA_LOSS,
+    ShapeError: StatusCode.INVALID_ARGUMENT,
+}
 _GRAPH_TRACE = re.compile(r"\{\{function_node .*?\}\}|\n\t.*", re.DOTALL)
 
 log = logging.getLogger("serve")
@@ -46,6 +53,8 @@ def as_serving_error(error: Exception) -> ServingError:
     """Always a new one: a traceback would keep a request, or a half-loaded graph, in memory."""
     if isinstance(error, ServingError):
         return ServingError(error.code, str(error))
+    if code := _BY_KIND.get(type(error)):
+        return ServingError(code, str(error))
     if isinstance(error, tf.errors.OpError):
         return ServingError(_BY_NUMBER[error.error_code], _GRAPH_TRACE.sub("", error.message).strip())
     return ServingError(StatusCode.INTERNAL, f"{type(error).__name__}: {error}")

@@ -1,7 +1,7 @@
 """The command line of `serve.run`: TensorFlow Serving's flags, and a few of its own."""
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,7 @@ _COUNT, _PORT, _BYTES = between(0), between(0, 65535), between(_MEBIBYTE, 2**62)
 _FLAGS: dict[str, list[tuple[str, Callable[[str], Any], Any, str]]] = {
     "models": [
         ("model_base_path", Path, None, "the folder that holds the numbered versions"),
-        ("model_name", str, "default", "the name that requests give"),
+        ("model_name", str, None, "the name that requests give (default: the folder's, and `default`)"),
         ("model_config_file", Path, None, "a text ModelServerConfig; overrides the two above"),
         ("model_config_file_poll_wait_seconds", _COUNT, 0, "how often to read it again; 0 is never"),
         ("file_system_poll_wait_seconds", float, 1, "how often to look for versions; 0 is never"),
@@ -108,13 +108,7 @@ class _ShowVersions(argparse.Action):
             parser.exit()
 
 
-def parse_flags(arguments: Sequence[str] | None = None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="python -m serve.run",
-        usage="%(prog)s --model_base_path=DIR [--model_name=NAME] [flags]",
-        description="Serve SavedModels over TensorFlow Serving's gRPC and REST protocols.",
-        allow_abbrev=False,
-    )
+def add_server_flags(parser: argparse.ArgumentParser) -> None:
     for title, rows in _FLAGS.items():
         section = parser.add_argument_group(title)
         for name, kind, default, text in rows:
@@ -127,7 +121,9 @@ def parse_flags(arguments: Sequence[str] | None = None) -> argparse.Namespace:
     for name in (*WITHOUT_EFFECT, *_REFUSED):
         parser.add_argument(f"--{name}", nargs="?", const="true", help=argparse.SUPPRESS)
 
-    flags = parser.parse_args(arguments)
+
+def completed(flags: argparse.Namespace, parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """`flags` with the defaults that depend on others. Those that do not go together end the command."""
     for name, advice in _REFUSED.items():
         if getattr(flags, name) not in (None, "", "false", "0"):
             parser.error(f"--{name} is not supported; {advice}")

@@ -5,18 +5,17 @@ import signal
 import ssl
 from argparse import Namespace
 
-from serve.server.config_files import read_ssl_config
+from serve.server.config_files import read_ssl_config, tls_context
 from serve.server.models.catalogue import Catalogue
 from serve.server.protocol.grpc_api import GrpcApi
-from serve.server.protocol.rest_api import RestApi, tls_context
+from serve.server.protocol.rest_api import RestApi
 from serve.server.service import Service
 from train.host.commands import UserError, command_line
 
 DRAIN_SECONDS = 25  # within the 30 that Kubernetes allows by default
 
 
-async def serve(flags: Namespace) -> None:
-    """Returns after SIGTERM or SIGINT, once the requests in progress have their answers."""
+async def serve(flags: Namespace, announces: bool) -> None:
     tls = read_ssl_config(flags.ssl_config_file) if flags.ssl_config_file else None
     try:
         rest_tls = tls_context(tls) if tls else None
@@ -31,7 +30,8 @@ async def serve(flags: Namespace) -> None:
         if flags.rest_api_port:
             await rest_api.start(rest_tls)
         await grpc_api.start(_grpc_addresses(flags), tls)
-        _announce(flags, catalogue)
+        if announces:
+            _announce(flags, catalogue)
         await asyncio.gather(
             catalogue.watch_folders(), catalogue.watch_config_file(), grpc_api.watch_health()
         )
@@ -60,12 +60,14 @@ def _grpc_addresses(flags: Namespace) -> list[str]:
 
 def _announce(flags: Namespace, catalogue: Catalogue) -> None:
     places = [f"gRPC on {address}" for address in _grpc_addresses(flags)]
+    scheme = "https" if flags.ssl_config_file else "http"
+    host = "localhost" if flags.host in ("0.0.0.0", "::") else flags.host
     if flags.rest_api_port:
-        scheme = "https" if flags.ssl_config_file else "http"
         places.append(f"REST on {scheme}://{_address(flags.host, flags.rest_api_port)}")
     lines = [f"Ready: serving {', '.join(catalogue.models) or 'no model'}; {', '.join(places)}"]
+    if flags.rest_api_port:
+        lines.append(f"Try it in a browser: {scheme}://{_address(host, flags.rest_api_port)}/")
     if flags.port and catalogue.models:
-        host = "localhost" if flags.host in ("0.0.0.0", "::") else flags.host
         options = ["--server", _address(host, flags.port), "--model", next(iter(catalogue.models))]
         options += ["--tls"] if flags.ssl_config_file else []
         lines.append(f"Next: {command_line('client.predict', 'IMAGE_OR_FOLDER', *options)}")

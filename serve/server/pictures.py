@@ -15,13 +15,13 @@ import tensorflow.compat.v1 as tf
 from PIL import Image
 
 from client.pictures import CONVERTED, HEAD_BYTES, PictureError, for_graph, format_of, may_lack_end
+from serve.runtime.arrays import Array
 from serve.runtime.servable import Servable, Task
 from serve.server.bounds.parsing import Limits
 from serve.server.bounds.picture_costs import Cost, picture_cost, raw_cost
 from serve.server.bounds.slow_lane import Chore
 from serve.server.bounds.wire import parse_message
 from serve.server.errors import invalid
-from serve.server.protocol.tensors import Array
 from train.contract import inference
 from train.host.cpu import core_count
 

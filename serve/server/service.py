@@ -14,6 +14,7 @@ from grpc import StatusCode
 from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataResponse, SignatureDefMap
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 
+from serve.runtime.arrays import Arrays, size_in_bytes
 from serve.runtime.servable import Task, check_shapes
 from serve.server import metrics
 from serve.server.bounds.budget import Budget, Claim
@@ -23,7 +24,6 @@ from serve.server.errors import ServingError, as_serving_error, invalid
 from serve.server.models.catalogue import Catalogue
 from serve.server.models.loading import Loaded
 from serve.server.pictures import Pictures
-from serve.server.protocol.tensors import Arrays, size_in_bytes
 
 SIGNATURES_FIELD = "signature_def"
 _REPLY_TO_REQUEST = 4  # in values
@@ -106,7 +106,7 @@ class Service:
     def counted(self, name: str, api: str, entrypoint: str) -> Iterator[None]:
         """Records a request in the metrics."""
         # Unknown names share a label, or clients could grow the metrics without end.
-        name = name if name in self.catalogue.models else ""
+        name = name if name in self.catalogue.by_name else ""
         start, code = time.monotonic(), StatusCode.OK
         try:
             yield

@@ -1,12 +1,12 @@
 """Turns the network after the pictures into an OpenVINO model."""
 
-import copy
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from train.acceleration import runtime
-from train.contract.graph_walk import ancestors, node_name
+from train.acceleration.cutting import cut
+from train.contract.graph_walk import node_name
 from train.contract.inference import PICTURES_TENSOR, stored_values
 
 
@@ -15,7 +15,7 @@ def convert_network(graph_def: Any, checkpoint: Path, output: str) -> Any:
     import tensorflow.compat.v1 as tf
 
     openvino, passes = map(runtime.import_without_telemetry, ("openvino", "openvino.passes"))
-    network, variables = _with_variables_as_inputs(graph_def, output, tf)
+    network, variables = cut(graph_def, {PICTURES_TENSOR: tf.uint8}, [output])
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "network.pb")
         path.write_bytes(network.SerializeToString())
@@ -29,26 +29,3 @@ def convert_network(graph_def: Any, checkpoint: Path, output: str) -> Any:
     manager.register_pass(passes.ConstantFolding())
     manager.run_passes(model)
     return model
-
-
-def _with_variables_as_inputs(graph_def: Any, output: str, tf: Any) -> tuple[Any, list[str]]:
-    needed, pictures = ancestors(graph_def, [output], fed=[PICTURES_TENSOR]), node_name(PICTURES_TENSOR)
-    network, variables = tf.GraphDef(versions=graph_def.versions), []
-    for node in map(
-        copy.copy, (each for each in graph_def.node if each.name in needed or each.name == pictures)
-    ):
-        if node.name == pictures:
-            (shape,) = node.attr["_output_shapes"].list.shape
-            attributes = {"dtype": node.attr["T"], "shape": tf.AttrValue(shape=shape)}
-            node = tf.NodeDef(name=node.name, op="Placeholder", attr=attributes)
-        elif node.op == "VarHandleOp":
-            variables.append(node.name)
-            attributes = {key: node.attr[key] for key in ("dtype", "shape")}
-            node = tf.NodeDef(name=node.name, op="Placeholder", attr=attributes)
-        elif node.op == "ReadVariableOp":
-            node = tf.NodeDef(name=node.name, op="Identity", input=node.input, attr={"T": node.attr["dtype"]})
-        network.node.append(node)
-    # Otherwise the library holds only the image decoders, which are slow to copy.
-    if any(value.HasField("func") for node in network.node for value in node.attr.values()):
-        network.library.CopyFrom(graph_def.library)
-    return network, variables

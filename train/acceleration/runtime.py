@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import sys
 import tempfile
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -123,20 +124,29 @@ class _Requests:
 
 
 class Network:
-    """A network compiled twice: to give one picture all the cores, and to give each core a picture."""
+    """A network compiled twice: to give one picture all the cores and, once needed, each core a picture."""
 
     def __init__(self, files: ModelFiles, float_type: str, threads: int = 0) -> None:
-        model = for_batches_of(1, files.model())
-        self._wide = _Requests(model, float_type, threads, streams=1)
+        self._model, self._float_type = for_batches_of(1, files.model()), float_type
+        self._wide = _Requests(self._model, float_type, threads, streams=1)
         self.cores: int = self._wide.compiled.get_property("INFERENCE_NUM_THREADS")
-        self._narrow = _Requests(model, float_type, self.cores, streams=self.cores)
-        blank = np.zeros(model.input().shape, np.uint8)[0]
-        for requests in (self._wide, *[self._narrow] * self.cores):
-            requests.run([blank])  # a request's first run is slow
+        self._narrow: _Requests | None = None
+        self._compiling = threading.Lock()
 
     def run(self, picture: NDArray[np.uint8], *, alone: bool) -> NDArray[np.float32]:
         """One picture's output. `alone` says that nothing else wants the cores."""
-        return (self._wide if alone else self._narrow).run([picture])[0]
+        return (self._wide if alone else self._for_each_core()).run([picture])[0]
+
+    def warm_up(self) -> None:
+        """A request's first run is slow."""
+        blank = np.zeros(self._model.input().shape, np.uint8)[0]
+        for alone in (True, *[False] * self.cores):
+            self.run(blank, alone=alone)
+
+    def _for_each_core(self) -> _Requests:
+        with self._compiling:
+            self._narrow = self._narrow or _Requests(self._model, self._float_type, self.cores, self.cores)
+            return self._narrow
 
 
 class BulkNetwork:

@@ -1,1 +1,1 @@
-"""What the stages agree on: stored formats, signature names and how a command behaves."""
+"""What the stages agree on: stored formats and signature names."""

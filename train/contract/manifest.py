@@ -1,5 +1,6 @@
 """The plain data that a compiled graph carries beside its ops."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -36,6 +37,12 @@ class Dataset(Struct, frozen=True):
     fingerprint: str  # covers class names, splits, labels, boxes and file contents, but not the root
     repeats: list[int] = []  # the places in the test split of near copies of the other splits' images
     decoder_warns: bool = False  # of some image, which the build has named
+
+    @property
+    def training_images(self) -> list[int]:
+        """Of each class."""
+        counts = Counter(example.label for example in self.splits["train"])
+        return [counts[label] for label in range(len(self.classes))]
 
 
 class PixelScaling(Struct, frozen=True):
@@ -84,7 +91,24 @@ class Manifest(Struct, frozen=True):
     initial_checkpoint: str  # the SHA-256 of its index file, which holds a checksum of every tensor
     identity: dict[str, str]  # what must be equal for one graph to continue another's run
     fit: FitPlan | None = None  # None: the trunk learns
+    metrics: list[str] = []  # the standard ones to report; any others are ops of the graph
 
     @property
     def trunk(self) -> TrunkKind:
         return "frozen" if self.fit else "learning"
+
+    @property
+    def model_name(self) -> str:
+        return self.config["model_name"]
+
+    @property
+    def seed(self) -> int:
+        return self.config["seed"]
+
+    @property
+    def batch_size(self) -> int:
+        return self.config["DATASET"]["batch_size"]
+
+    @property
+    def picture_size(self) -> int:
+        return self.config["PIPELINE"]["size"]

@@ -11,7 +11,13 @@ from train.host.commands import UserError
 
 GRAPH_FILE = "graph.meta"
 STATE_FILE = "run.json"
+CONFIG_FILE = "config.yaml"
 RESULT_FILE = "result.json"
+PREDICTIONS_FILE = "predictions.csv"
+LOGITS_FILE = "test_logits.npy"
+EXHIBITS_FILE = "exhibits.npz"
+REPORT_FILE = "report.html"
+OUTCOME_FILES = (RESULT_FILE, PREDICTIONS_FILE, LOGITS_FILE, EXHIBITS_FILE, REPORT_FILE)
 
 Record = TypeVar("Record")
 
@@ -58,6 +64,33 @@ class RunResult(msgspec.Struct):
     fit: Fit | None = None
     repeated_images: int = 0  # test images that are near copies of training or validation images
     top1_without_repeats: float | None = None  # None: there are no repeats, or nothing else
+
+    def __str__(self) -> str:
+        others = "".join(f", {name} {value:.4f}" for name, value in self.metrics.items())
+        lines = [
+            f"Test: top-1 {self.top1:.2%}, top-5 {self.top5:.2%} on {self.images} images{others}"
+            if self.images
+            else "Test: accuracy is not measured, as no image could be spared for it"
+        ]
+        if self.repeated_images:
+            rest = self.top1_without_repeats
+            lines.append(
+                f"Test images that repeat training images: {self.repeated_images:,}; "
+                + ("that is all of them" if rest is None else f"without them, top-1 is {rest:.2%}")
+            )
+        if self.calibration_images == 0:
+            lines.append("Scores are not calibrated, as no image could be held out for that")
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    folder: Path
+    result: RunResult
+
+    @property
+    def report(self) -> Path:
+        return self.folder / REPORT_FILE
 
 
 class RunState(msgspec.Struct):

@@ -4,13 +4,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from train.evaluation.predictions import Predictions
 
 BINS = 15
 MAX_FACTOR = 16.0  # the temperature stays between this and its reciprocal
 
-_SEARCH_ROUNDS = 7  # each halves the step; the last one is under 1%
+_PRECISION = 0.005  # as a share of the temperature
 _MARGIN = 1e-7  # float32 scores reach 1
 _PULL_TO_ONE = 0.001  # decides only where the data does not
 
@@ -24,6 +25,16 @@ class ReliabilityBin:
     images: int
     confidence: float  # their mean top score
     accuracy: float
+
+
+@dataclass(frozen=True)
+class Calibration:
+    temperature: float
+    images: int | None  # that it was fitted on
+
+
+def calibrate(validation: Predictions) -> Calibration:
+    return Calibration(fit_temperature(validation), len(validation.examples))
 
 
 def fit_temperature(validation: Predictions) -> float:
@@ -47,10 +58,9 @@ def fit_temperature(validation: Predictions) -> float:
     limit = math.log(MAX_FACTOR)
     grid, step = np.linspace(-limit, limit, 9, retstep=True)
     best = min(grid, key=loss)
-    for _ in range(_SEARCH_ROUNDS):
-        step /= 2
-        best = min(np.clip([best, best - step, best + step], -limit, limit), key=loss)
-    return math.exp(best)
+    valley = max(best - step, -limit), min(best + step, limit)
+    found = minimize_scalar(loss, bounds=valley, options={"xatol": _PRECISION}).x
+    return math.exp(min(best, found, key=loss))
 
 
 def reliability_bins(predictions: Predictions, temperature: float) -> list[ReliabilityBin]:

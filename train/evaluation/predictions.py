@@ -42,6 +42,16 @@ class Predictions:
         beaten = (self.logits < own) | ((self.logits == own) & (np.arange(classes) > labels))
         return float(np.mean(beaten.sum(axis=1) >= classes - k))
 
+    @property
+    def mean_class_accuracy(self) -> float:
+        """With the same weight for every class that has examples."""
+        totals = np.bincount(self.labels)
+        return float(np.mean(np.bincount(self.labels, self.correct)[totals > 0] / totals[totals > 0]))
+
+    def metric(self, name: str) -> float:
+        """One of a manifest's `metrics`."""
+        return self.top_k(int(name.removeprefix("top"))) if name.startswith("top") else getattr(self, name)
+
     def probabilities(self, temperature: float) -> Floats:
         weights = self._relative_weights(temperature)
         return weights / weights.sum(axis=1, keepdims=True)

@@ -3,22 +3,15 @@
 import itertools
 from pathlib import Path
 
-import msgspec
-import yaml
 from filelock import FileLock, Timeout
 
 from train.contract.artifact import COPIES_SUFFIX, Artifact
-from train.contract.runs import GRAPH_FILE, RESULT_FILE, STATE_FILE, RunState, read_state
+from train.contract.runs import CONFIG_FILE, GRAPH_FILE, OUTCOME_FILES, STATE_FILE, RunState, read_state
 from train.folder.checkpoints import Checkpoints
 from train.folder.identity import describe_difference
 from train.host.commands import UserError
-from train.host.storage import write_atomically
+from train.host.storage import write_atomically, write_json
 from train.session.run_config import RunConfig
-
-CONFIG_FILE = "config.yaml"
-PREDICTIONS_FILE = "predictions.csv"
-REPORT_FILE = "report.html"
-_DEFAULT_PARENT = Path("runs")
 
 
 class RunFolder:
@@ -41,11 +34,11 @@ class RunFolder:
         self.state.data_root = str(data_root)
         self.state.learning_rates = config.learning_rates
         self.state.int8 = config.settings.int8
-        self.state.store_megabytes = config.resolved.get("store_megabytes", 0)
+        self.state.store_megabytes = config.store_megabytes
         self.save_state()
         self._keep_copies(artifact)
         write_atomically(self.path / GRAPH_FILE, artifact.contents)
-        write_atomically(self.path / CONFIG_FILE, config_yaml(config))
+        write_atomically(self.path / CONFIG_FILE, config.as_yaml())
 
     def _keep_copies(self, artifact: Artifact) -> None:
         folder, splits = (self.path / GRAPH_FILE).with_suffix(COPIES_SUFFIX), artifact.manifest.dataset.splits
@@ -62,22 +55,14 @@ class RunFolder:
 
     def forget_result(self) -> None:
         """More training outdates it."""
-        for name in (RESULT_FILE, PREDICTIONS_FILE, REPORT_FILE):
+        for name in OUTCOME_FILES:
             (self.path / name).unlink(missing_ok=True)
 
 
-def default_run_folder(model_name: str, identity: dict[str, str]) -> Path:
+def default_run_folder(runs: Path, model_name: str, identity: dict[str, str]) -> Path:
     """The first of runs/NAME, runs/NAME-2, ... that is free or holds this very run."""
     names = itertools.chain([model_name], (f"{model_name}-{number}" for number in itertools.count(2)))
-    return next(_DEFAULT_PARENT / name for name in names if not _conflict(_DEFAULT_PARENT / name, identity))
-
-
-def config_yaml(config: RunConfig) -> str:
-    return yaml.safe_dump(config.resolved, sort_keys=False, allow_unicode=True)
-
-
-def write_json(path: Path, record: msgspec.Struct) -> None:
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+    return next(runs / name for name in names if not _conflict(runs / name, identity))
 
 
 def _refuse_foreign(path: Path, identity: dict[str, str]) -> None:
@@ -91,7 +76,7 @@ def _conflict(path: Path, identity: dict[str, str]) -> str | None:
         return f"holds another run ({difference})" if difference else None
     if path.is_file():
         return "is a file"
-    ours = (GRAPH_FILE, CONFIG_FILE, RESULT_FILE, PREDICTIONS_FILE, REPORT_FILE, "checkpoint", "metrics.csv")
+    ours = (GRAPH_FILE, CONFIG_FILE, *OUTCOME_FILES, "checkpoint", "metrics.csv")
     patterns = (*ours, "events.out.tfevents.*")
     taken = next((file for pattern in patterns for file in path.glob(pattern)), None)
     return f"is not a run folder, and a run would replace its {taken.name}" if taken else None

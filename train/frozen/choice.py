@@ -53,7 +53,7 @@ class Choice:
             return len(self._memory.missing(form.arithmetic, examples))
 
         on_towers = new(self._towers.form)
-        padding = -on_towers % worker.config.batch_size
+        padding = -on_towers % worker.artifact.manifest.batch_size
         yield _Offer(on_towers + padding, lambda: self._towers.form)
         # Not beside other workers, whose CPUs may compute it otherwise.
         if manifest.workers > 1 or hardware.has_gpu or not runtime.is_installed():

@@ -10,8 +10,8 @@ from msgspec import structs
 
 from train.contract import training
 from train.contract.manifest import FitPlan
-from train.contract.runs import STATE_FILE, Fit, read_state
-from train.evaluation.calibration import fit_temperature
+from train.contract.runs import STATE_FILE, FinishedRun, Fit, read_state
+from train.evaluation.calibration import Calibration, calibrate
 from train.folder.checkpoints import initial_checkpoint
 from train.folder.history import History
 from train.folder.run_folder import RunFolder
@@ -20,20 +20,21 @@ from train.frozen.selection import fit_head
 from train.frozen.solver import Solver
 from train.frozen.towers import Towers
 from train.frozen.trunk import Trunk
-from train.runner.ending import assess, finish_run, finish_test
+from train.runner.ending import finish_run, finish_test, measure
 from train.runner.progress import log
 from train.runner.startup import Job, claim_folder, start_worker
 from train.runner.worker import Worker
 
 
-def train(job: Job) -> None:
+def train(job: Job) -> FinishedRun | None:
     folder = claim_folder(job, keep_checkpoints=1)
     fitted = folder.checkpoints.latest() if folder and folder.state.fit else None
     start = fitted or (job.weights if folder else None) or initial_checkpoint(job.artifact)
     with start_worker(job, "train") as worker:
         towers = _load(worker, start)
         if not folder:
-            return towers.follow()
+            towers.follow()
+            return None
         folder.record_inputs(job.artifact, job.config, job.photos.root)
         with closing(Trunk(worker, towers, start)) as trunk:
             if fitted:
@@ -42,11 +43,10 @@ def train(job: Job) -> None:
             checkpoint = folder.checkpoints.of_epoch(1)
             test = trunk.predict(job.artifact.manifest.dataset.splits["test"], "Test photos", checkpoint)
         towers.release()
-        outcome = assess(worker, test, fit.temperature, fit.scored_photos, checkpoint.name)
-        details = {"steps": fit.iterations, "train_seconds": folder.state.train_seconds, "fit": fit}
-        return finish_run(
-            worker, replace(outcome, result=structs.replace(outcome.result, **details)), folder.path
-        )
+        outcome = measure(worker, test, Calibration(fit.temperature, fit.scored_photos), checkpoint.name)
+        result = outcome.result
+        result.steps, result.train_seconds, result.fit = fit.iterations, folder.state.train_seconds, fit
+        return finish_run(job, worker, outcome, folder.path)
 
 
 def test(job: Job, weights: Path) -> None:
@@ -60,10 +60,8 @@ def test(job: Job, weights: Path) -> None:
             valid = trunk.predict([] if fit else splits["valid"], "Validation photos", weights)
             test = trunk.predict(splits["test"], "Test photos", weights)
         towers.release()
-        calibration = (
-            (fit.temperature, fit.scored_photos) if fit else (fit_temperature(valid), len(valid.examples))
-        )
-        return finish_test(worker, assess(worker, test, *calibration, str(weights)), job.run_dir)
+        calibration = Calibration(fit.temperature, fit.scored_photos) if fit else calibrate(valid)
+        return finish_test(job, worker, measure(worker, test, calibration, str(weights)))
 
 
 def _load(worker: Worker, checkpoint: Path) -> Towers:
@@ -79,7 +77,7 @@ def _fit(job: Job, worker: Worker, towers: Towers, trunk: Trunk, folder: RunFold
     folder.forget_result()
     try:
         vectors, form = trunk.vectors(examples, "Training photos")
-        folds = make_folds(splits["train"], vectors[:learnt], plan.folds, job.config.seed)
+        folds = make_folds(splits["train"], vectors[:learnt], plan.folds, job.artifact.manifest.seed)
         labels = np.array([example.label for example in examples])
         log.info("Fitting the head")
         solver = Solver(worker.program, vectors, labels, towers.stop_if_asked)

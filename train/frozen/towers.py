@@ -46,7 +46,7 @@ class Towers:
     def pictures(self, examples: Sequence[Example]) -> Iterator[Array]:
         """From the queue, for another runtime. A worker sees only its own share, so it must be alone."""
         worker = self._worker
-        for batch in worker.feeder.stream(batched(examples, worker.config.batch_size)):
+        for batch in worker.feeder.stream(batched(examples, worker.artifact.manifest.batch_size)):
             self.stop_if_asked()
             yield from worker.program.run(training.EMBED, "pictures")[0][: len(batch)]
 
@@ -56,7 +56,7 @@ class Towers:
 
     def _embed(self, examples: Sequence[Example]) -> Iterator[Array]:
         worker = self._worker
-        for batch in worker.feeder.stream(batched(examples, worker.config.batch_size)):
+        for batch in worker.feeder.stream(batched(examples, worker.artifact.manifest.batch_size)):
             vote = float(worker.stop.number)
             vectors, votes = worker.program.run(training.EMBED, "vectors", "stop_votes", stop_vote=vote)
             yield from vectors[: len(batch)]

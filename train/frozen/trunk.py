@@ -26,7 +26,7 @@ class Trunk:
     def __init__(self, worker: Worker, towers: Towers, checkpoint: Path) -> None:
         self._worker, self._towers = worker, towers
         settings, digest = worker.config.frozen, trunk_digest(worker.artifact, checkpoint)
-        track = partial(tracked, interval=settings.log_interval * worker.config.batch_size)
+        track = partial(tracked, interval=settings.log_interval * worker.artifact.manifest.batch_size)
         self._memory = Memory(
             Store(settings.store_megabytes), digest, worker.photos, track, settings.save_seconds
         )

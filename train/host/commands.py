@@ -7,10 +7,13 @@ import os
 import shlex
 import sys
 from collections.abc import Callable, Iterable
+from dataclasses import fields
 from difflib import get_close_matches
-from typing import NoReturn
+from typing import Any, NoReturn, TypeVar
 
 INTERRUPTED_STATUS = 130
+
+Options = TypeVar("Options")
 
 
 class UserError(Exception):
@@ -23,17 +26,29 @@ class BrokenFileError(UserError):
         self.finding = f"{path} {reason}"
 
 
-def run_command(main: Callable[[], int | None]) -> NoReturn:
-    """Run a command's `main` and exit with its status. Call it before TensorFlow is imported."""
+def silence_libraries() -> None:
+    """Call before TensorFlow or gRPC is imported."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+
+
+def in_words(error: Exception) -> str:
+    if not isinstance(error, OSError):
+        return str(error)
+    return f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}"
+
+
+def run_command(main: Callable[[], int | None], *expected: type[Exception]) -> NoReturn:
+    """Run a command's `main` and exit with its status. The `expected` errors are worded for the user too."""
+    worded: tuple[type[Exception], ...] = (UserError, OSError, *expected)
+    silence_libraries()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         sys.exit(main())
-    except UserError as error:
-        sys.exit(f"error: {error}")
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"error: {place}{error.strerror or error}")
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os._exit(1)
+    except worded as error:
+        sys.exit(f"error: {in_words(error)}")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED_STATUS)
 
@@ -70,6 +85,18 @@ def between(low: int, high: int = 2**31 - 1) -> Callable[[str], int]:
         return int(text)
 
     return integer
+
+
+def add_override_flag(parser: argparse.ArgumentParser, text: str) -> None:
+    parser.add_argument(
+        "-o", "--override", dest="overrides", action="append", default=[], metavar="KEY=VALUE", help=text
+    )
+
+
+def options_from(flags: argparse.Namespace, kind: type[Options], **changes: Any) -> Options:
+    """The dataclass `kind`, from the flags that are named as its fields."""
+    names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in vars(flags).items() if name in names} | changes)
 
 
 def command_line(module: str, *arguments: object) -> str:

@@ -1,7 +1,7 @@
-"""A run's `report.html`: one page that needs no other file and no network."""
+"""A `report.html`: one page that needs no other file and no network."""
 
-from train.folder.history import HistoryRow
-from train.report.data import Mistake, ReportData
-from train.report.page import render_report
+from train.report.data import ReportData
+from train.report.exhibits import Exhibits, Mistake
+from train.report.page import render_report, write_report
 
-__all__ = ["HistoryRow", "Mistake", "ReportData", "render_report"]
+__all__ = ["Exhibits", "Mistake", "ReportData", "render_report", "write_report"]

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
+from train.evaluation.shares import Share
 from train.report.data import ReportData
-from train.report.scores import Scores, Share
+from train.report.scores import Scores
 
 _MOST_ADVICE = 4
 _FITTED = 0.95  # training accuracy from which more epochs have little left to teach
@@ -25,7 +26,12 @@ def next_steps(data: ReportData, scores: Scores) -> list[Advice]:
     """The few most useful steps, the most urgent first."""
     if futile := list(_no_better_than_guessing(data, scores)):
         return [*futile, *_evidence(data, scores)]
-    steps = [*_evidence(data, scores), *_training(data, scores), *_data(data, scores), *_serving(scores)]
+    steps = [
+        *_evidence(data, scores),
+        *_training(data, scores),
+        *_data(data, scores),
+        *_serving(data, scores),
+    ]
     return steps[:_MOST_ADVICE]
 
 
@@ -37,7 +43,7 @@ def _no_better_than_guessing(data: ReportData, scores: Scores) -> Iterator[Advic
             "Do not rely on this model yet",
             f"Always answering the largest class scores {guessing:.1%}, and this test does not show that the "
             f"model does better. Check the labels, start from pretrained weights, and {remedy}.",
-            "fit" if data.result.fit else "training",
+            ("fit" if data.result.fit else "training") if data.manifest else None,
         )
 
 
@@ -49,7 +55,7 @@ def _evidence(data: ReportData, scores: Scores) -> Iterator[Advice]:
             f"With {scores.accuracy.total:,}, the true accuracy may lie from {low:.0%} to {high:.0%}. "
             "Four times as many would about halve that range.",
         )
-    if not data.calibration_images:
+    if data.result.calibration_images == 0:
         yield Advice(
             "Add a second image of each class" if data.result.fit else "Hold out validation images",
             "No image was held out, so no temperature was fitted and the scores are not calibrated.",
@@ -61,7 +67,7 @@ def _training(data: ReportData, scores: Scores) -> Iterator[Advice]:
     if not data.history or not scores.mistakes:
         return
     validated = [(row.valid_top1, row.epoch) for row in data.history if row.valid_top1 is not None]
-    if validated and (images := len(data.manifest.dataset.splits["valid"])):
+    if validated and (images := len(data.dataset.splits["valid"])):
         best, best_epoch = max(validated)
         last = validated[-1][0]
         if last < Share(round(best * images), images).interval[0]:
@@ -106,19 +112,20 @@ def _data(data: ReportData, scores: Scores) -> Iterator[Advice]:
         )
     weakest = scores.weakest_first[0]
     if weakest.accuracy.interval[1] < scores.accuracy.value:
+        trained = "" if weakest.training_images is None else f" after training on {weakest.training_images:,}"
         yield Advice(
             "Add images of the weakest classes",
             f"{_quoted(weakest.name)} comes last, with {weakest.accuracy.count:,} of "
-            f"{weakest.accuracy.total:,} right after training on {weakest.training_images:,}.",
+            f"{weakest.accuracy.total:,} right{trained}.",
             "classes",
         )
 
 
-def _serving(scores: Scores) -> Iterator[Advice]:
+def _serving(data: ReportData, scores: Scores) -> Iterator[Advice]:
+    way = " towerline export turns this run into a model that you can serve." if data.manifest else ""
     yield Advice(
         "Try it on fresh photos",
-        f"Expect about {scores.accuracy.value:.0%} only on photos that resemble the test images. "
-        "python -m serve.export turns this run into a model that you can serve.",
+        f"Expect about {scores.accuracy.value:.0%} only on photos that resemble the test images.{way}",
     )
 
 

@@ -2,37 +2,40 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
-from train.contract.manifest import Manifest
-from train.contract.runs import RunResult
+from train.contract.manifest import Dataset, Manifest
+from train.contract.runs import CONFIG_FILE, RunResult, read_run
+from train.evaluation.outcome import read_outcome
 from train.evaluation.predictions import Predictions
-from train.folder.history import HistoryRow
-
-Pixels = NDArray[np.uint8]
-
-
-@dataclass(frozen=True, eq=False)
-class Mistake:
-    index: int  # into the test examples
-    picture: Pixels  # [height, width, 3], as the network saw it
-    activation_map: NDArray[np.float32]  # coarse, from 0 to 1, for the predicted class
+from train.folder.history import HistoryRow, read_history
+from train.report.exhibits import Exhibits
 
 
 @dataclass(frozen=True, eq=False)
 class ReportData:
-    manifest: Manifest
+    model_name: str
+    dataset: Dataset
     result: RunResult
     test: Predictions
-    history: Sequence[HistoryRow]
-    mistakes: Sequence[Mistake]
-    augmented: Pixels  # [images, height, width, 3]
-    config_yaml: str
-    commands: Sequence[str]  # that reproduce the run
+    exhibits: Exhibits
+    training_images: Sequence[int]  # of each class; empty if the model does not say
+    # Only a run has these; the evaluation of a finished model has not.
+    manifest: Manifest | None = None
+    history: Sequence[HistoryRow] = ()
+    config_yaml: str = ""
 
-    @property
-    def calibration_images(self) -> int:
-        fit = self.result.fit
-        return fit.scored_photos if fit else len(self.manifest.dataset.splits["valid"])
+
+def read_report_data(folder: Path) -> ReportData:
+    manifest, outcome = read_run(folder).artifact.manifest, read_outcome(folder)
+    return ReportData(
+        manifest.model_name,
+        manifest.dataset,
+        outcome.result,
+        outcome.test,
+        Exhibits.read(folder),
+        manifest.dataset.training_images,
+        manifest,
+        read_history(folder),
+        (folder / CONFIG_FILE).read_text(encoding="utf-8"),
+    )

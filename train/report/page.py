@@ -2,15 +2,23 @@
 
 import base64
 import hashlib
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 import jinja2
 
+from train.contract.runs import REPORT_FILE
 from train.evaluation.calibration import reliability_bins
+from train.evaluation.shares import Share
+from train.host.storage import write_atomically
 from train.report import charts, confusion, pictures
 from train.report.advice import next_steps
-from train.report.data import ReportData
-from train.report.scores import Scores, Share
+from train.report.data import ReportData, read_report_data
+from train.report.scores import Scores
+
+
+def write_report(folder: Path) -> None:
+    """Of a finished run, from its files alone."""
+    write_atomically(folder / REPORT_FILE, render_report(read_report_data(folder)))
 
 
 def render_report(data: ReportData) -> str:
@@ -19,9 +27,9 @@ def render_report(data: ReportData) -> str:
     script = templates.get_template("report.js").render()
     return templates.get_template("page.html").render(
         data=data,
-        dataset=data.manifest.dataset,
-        model_name=data.manifest.config["model_name"],
-        dataset_name=PurePath(data.manifest.dataset.root).name,
+        dataset=data.dataset,
+        model_name=data.model_name,
+        dataset_name=PurePath(data.dataset.root).name,
         sections=_sections(data),
         history_charts=charts.history_charts(data.history),
         script=script,
@@ -31,10 +39,12 @@ def render_report(data: ReportData) -> str:
 
 
 def _sections(data: ReportData) -> list[str]:
+    tested = ["classes", "confusion", "mistakes", "calibration"] if data.test.examples else []
+    first = "summary" if tested else "untested"
+    if not data.manifest:
+        return [first, *tested]
     method, shown = ("fit", []) if data.result.fit else ("training", ["augmentation"])
-    if not data.test.examples:
-        return ["untested", method, *shown, "reproduce"]
-    return ["summary", method, "classes", "confusion", "mistakes", "calibration", *shown, "reproduce"]
+    return [first, method, *tested, *shown, "reproduce"]
 
 
 def _test_figures(data: ReportData) -> dict[str, object]:
@@ -44,7 +54,7 @@ def _test_figures(data: ReportData) -> dict[str, object]:
         "advice": next_steps(data, scores),
         "confusion_map": confusion.confusion_map(scores),
         "grid_classes": confusion.grid_classes(scores),
-        "mistakes": sorted(data.mistakes, key=lambda mistake: -scores.confidence[mistake.index]),
+        "mistakes": sorted(data.exhibits.mistakes, key=lambda mistake: -scores.confidence[mistake.index]),
         "raw_bins": reliability_bins(data.test, 1.0),
         "calibrated_bins": reliability_bins(data.test, data.result.temperature),
     }

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from train.report.data import Pixels
+from train.report.exhibits import Pixels
 
 _THUMBNAIL_SIZE = (256, 256)
 _OVERLAY_SIZE = (48, 48)  # the browser smooths the rest of the way

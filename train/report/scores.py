@@ -1,44 +1,19 @@
 """The figures that a report states about the test split."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass
-from statistics import NormalDist, fmean
 
 from train.evaluation.calibration import expected_calibration_error
+from train.evaluation.shares import Share
 from train.report.data import ReportData
 
-_Z_95 = NormalDist().inv_cdf(0.975)
 _THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95)
-
-
-@dataclass(frozen=True)
-class Share:
-    """`count` out of `total`. It is false when `total` is 0, and then has no value."""
-
-    count: int
-    total: int
-
-    def __bool__(self) -> bool:
-        return self.total > 0
-
-    @property
-    def value(self) -> float:
-        return self.count / self.total
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval, which stays honest on few images and at 0% or 100%."""
-        weight = self.total + _Z_95**2
-        centre = (self.count + _Z_95**2 / 2) / weight
-        radius = _Z_95 * math.sqrt(self.count * (1 - self.value) + _Z_95**2 / 4) / weight
-        return max(centre - radius, 0.0), min(centre + radius, 1.0)
 
 
 @dataclass(frozen=True)
 class ClassScore:
     name: str
-    training_images: int
+    training_images: int | None
     accuracy: Share  # of the images with this label
     precision: Share  # of the images given this answer
     mistaken_for: tuple[str, int] | None  # the commonest wrong answer, and its count
@@ -70,7 +45,7 @@ class Threshold:
 class Scores:
     def __init__(self, data: ReportData) -> None:
         test, temperature = data.test, data.result.temperature
-        self.names = data.manifest.dataset.classes
+        self.names = data.dataset.classes
         self.confidence = test.confidence(temperature)
         self.accuracy = Share(int(test.correct.sum()), len(test.examples))
         self.mistakes = self.accuracy.total - self.accuracy.count
@@ -78,7 +53,7 @@ class Scores:
         self.cells = Counter(zip(test.labels.tolist(), test.predicted.tolist(), strict=True))
         self.classes = _class_scores(data, self.cells)
         tested = [each for each in self.classes if each.accuracy]
-        self.mean_class_accuracy = fmean(each.accuracy.value for each in tested)
+        self.mean_class_accuracy = test.mean_class_accuracy
         tested.sort(key=lambda each: (each.accuracy.value, -each.accuracy.total))
         self.weakest_first = tested + [each for each in self.classes if not each.accuracy]
         self.pairs = _confused_pairs(self.cells)
@@ -92,8 +67,7 @@ class Scores:
 
 
 def _class_scores(data: ReportData, cells: Counter[tuple[int, int]]) -> list[ClassScore]:
-    dataset = data.manifest.dataset
-    trained = Counter(example.label for example in dataset.splits["train"])
+    dataset, trained = data.dataset, dict(enumerate(data.training_images))
     labelled, answered = Counter(data.test.labels.tolist()), Counter(data.test.predicted.tolist())
     mistaken_for: dict[int, tuple[str, int]] = {}
     for (label, answer), count in cells.most_common():
@@ -102,7 +76,7 @@ def _class_scores(data: ReportData, cells: Counter[tuple[int, int]]) -> list[Cla
     return [
         ClassScore(
             name=name,
-            training_images=trained[label],
+            training_images=trained.get(label),
             accuracy=Share(cells[label, label], labelled[label]),
             precision=Share(cells[label, label], answered[label]),
             mistaken_for=mistaken_for.get(label),

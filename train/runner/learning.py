@@ -1,22 +1,21 @@
 """What `train.run` does with a trunk that learns, from start to end: train it, or test some weights."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from msgspec import structs
-
-from train.evaluation.calibration import fit_temperature
+from train.contract.runs import FinishedRun
+from train.evaluation.calibration import calibrate
+from train.evaluation.outcome import Outcome
 from train.folder.checkpoints import initial_checkpoint
 from train.folder.run_folder import RunFolder
 from train.host.commands import UserError
-from train.runner.ending import Outcome, assess, finish_run, finish_test
+from train.runner.ending import finish_run, finish_test, measure
 from train.runner.loop import Trainer
 from train.runner.progress import log
 from train.runner.startup import Job, claim_folder, start_worker
 from train.runner.worker import Worker
 
 
-def train(job: Job) -> None:
+def train(job: Job) -> FinishedRun | None:
     folder = claim_folder(job, job.config.learning.keep_checkpoints)
     resumed = _resume_point(job, folder) if folder else None
     with start_worker(job, "train") as worker:
@@ -29,35 +28,36 @@ def train(job: Job) -> None:
         else:
             program.restore(initial_checkpoint(job.artifact))
         worker.follow_chief("start")
-        trainer = Trainer(worker, folder, job.validate, job.started)
+        trainer = Trainer(worker, folder, job.options.validate, job.started)
         if folder:
             _record_job(job, folder, resumed, trainer)
         trainer.train()
 
         steps, final = program.step, folder.checkpoints.latest() if folder else None
-        if job.validate:
+        if job.options.validate:
             if folder:
                 final = folder.checkpoints.best
                 program.restore(final)
             worker.follow_chief("best")
         outcome = _evaluate(worker, final.name if final else "")
-        if folder:
-            result = structs.replace(outcome.result, steps=steps, train_seconds=folder.state.train_seconds)
-            finish_run(worker, replace(outcome, result=result), folder.path)
+        if not folder:
+            return None
+        outcome.result.steps, outcome.result.train_seconds = steps, folder.state.train_seconds
+        return finish_run(job, worker, outcome, folder.path)
 
 
 def test(job: Job, weights: Path) -> None:
     with start_worker(job, "test") as worker:
         worker.program.start_from(weights)
         worker.follow_chief("start")
-        finish_test(worker, _evaluate(worker, str(weights)), job.run_dir)
+        finish_test(job, worker, _evaluate(worker, str(weights)))
 
 
 def _evaluate(worker: Worker, checkpoint: str) -> Outcome:
     """The weights that are loaded. All workers call this together."""
     valid, test = worker.evaluate("valid"), worker.evaluate("test")
     worker.cluster.leave()
-    return assess(worker, test, fit_temperature(valid), len(valid.examples), checkpoint)
+    return measure(worker, test, calibrate(valid), checkpoint)
 
 
 def _resume_point(job: Job, folder: RunFolder) -> Path | None:

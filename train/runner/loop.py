@@ -22,7 +22,7 @@ class Trainer:
         self._validate = validate
         self._settings = worker.config.learning
         self._examples = worker.artifact.manifest.dataset.splits["train"]
-        self._epoch_steps = math.ceil(len(self._examples) / worker.config.batch_size)
+        self._epoch_steps = math.ceil(len(self._examples) / worker.artifact.manifest.batch_size)
         self._total_steps = self._epoch_steps * self._settings.epochs
         self._step = worker.program.step
         self._saved_step = self._step if folder and folder.checkpoints.latest() else None
@@ -54,9 +54,9 @@ class Trainer:
                 self._validate_if_due()
 
     def _finish_epoch(self, meter: Meter) -> None:
-        worker, config = self._worker, self._worker.config
+        worker, manifest = self._worker, self._worker.artifact.manifest
         epoch, done = divmod(self._step, self._epoch_steps)
-        batches = epoch_batches(self._examples, config.batch_size, config.seed, epoch)
+        batches = epoch_batches(self._examples, manifest.batch_size, manifest.seed, epoch)
         meter.restart()
         for batch in worker.feeder.stream(batches[done:]):
             totals, pretrained_rate, new_rate, _ = worker.program.run(
@@ -64,7 +64,7 @@ class Trainer:
                 *("totals", "pretrained_rate", "new_rate", "step"),
                 total_steps=self._total_steps,
                 stop_vote=float(worker.stop.number),
-                **config.learning_rates,
+                **worker.config.learning_rates,
             )
             loss, correct, stop_votes = totals.tolist()
             self._step += 1

@@ -13,6 +13,7 @@ from train.contract.artifact import Artifact, checkpoint_digest
 from train.contract.photos import Photos
 from train.folder.run_folder import RunFolder, default_run_folder
 from train.host.commands import UserError
+from train.runner.options import RunOptions
 from train.runner.progress import log
 from train.runner.worker import Stopped, Worker
 from train.session.feeder import Feeder
@@ -28,13 +29,12 @@ from train.session.run_config import RunConfig
 
 @dataclass(frozen=True)
 class Job:
+    options: RunOptions
     artifact: Artifact
     config: RunConfig
     membership: Membership
     photos: Photos
-    run_dir: Path | None
-    weights: Path | None
-    validate: bool
+    weights: Path | None  # the checkpoint that the options name
     started: float  # time.monotonic() when the process began
 
 
@@ -45,8 +45,9 @@ def claim_folder(job: Job, keep_checkpoints: int) -> RunFolder | None:
     identity = dict(job.artifact.manifest.identity)
     if job.weights:
         identity["--weights"] = checkpoint_digest(job.weights)[:12]
-    name = job.config.model_name
-    folder = RunFolder(job.run_dir or default_run_folder(name, identity), identity, name, keep_checkpoints)
+    name = job.artifact.manifest.model_name
+    path = job.options.run_dir or default_run_folder(job.options.runs, name, identity)
+    folder = RunFolder(path, identity, name, keep_checkpoints)
     log.info("Run folder: %s", folder.path)
     return folder
 
@@ -87,7 +88,7 @@ def start_worker(job: Job, purpose: str) -> Iterator[Worker]:
 
 def _shared_settings(job: Job, purpose: str) -> dict[str, str]:
     """All that the workers of one job must agree on."""
-    manifest, resolved = job.artifact.manifest, job.config.resolved
+    manifest, chosen = job.artifact.manifest, vars(job.config.settings)
     rates = {f"OPTIMIZER.{key}": rate for key, rate in job.config.learning_rates.items()}
     settings: dict[str, object] = {
         **manifest.identity,
@@ -95,7 +96,7 @@ def _shared_settings(job: Job, purpose: str) -> dict[str, str]:
         "the job": purpose,
         "--towers": manifest.towers,
         "--workers": manifest.workers,
-        "--validate": job.validate,
-        **{key: resolved[key] for key in ("epochs", "val_interval") if key in resolved},
+        "--validate": job.options.validate,
+        **{key: chosen[key] for key in ("epochs", "val_interval") if key in chosen},
     }
     return {key: str(value) for key, value in settings.items()}

@@ -76,7 +76,9 @@ class Worker:
         logits = [np.empty((0, len(dataset.classes)), np.float32)]
         with bar(f"evaluating {split}", len(examples)) as progress:
             # Test images are read once, so they would only fill the cache.
-            batches = self.feeder.stream(batched(examples, self.config.batch_size), cache=split != "test")
+            batches = self.feeder.stream(
+                batched(examples, self.artifact.manifest.batch_size), cache=split != "test"
+            )
             for index, batch in enumerate(batches):
                 is_due = not self.cluster.server or index % _BATCHES_BETWEEN_VOTES == 0
                 if is_due and self.cluster.any_votes(bool(self.stop.number)):

@@ -31,7 +31,7 @@ class Feeder:
         self._photos = photos
         self._slots = range(worker * manifest.rows_per_worker, (worker + 1) * manifest.rows_per_worker)
         self._cache_keys: dict[tuple[object, ...], int] = {}
-        picture_bytes = 3 * manifest.config["PIPELINE"]["size"] ** 2
+        picture_bytes = 3 * manifest.picture_size**2
         self._cache_capacity = config.cache_megabytes * 2**20 // picture_bytes
         self._room = threading.Semaphore(_BATCHES_AHEAD)
         self._reader_failure: Exception | None = None

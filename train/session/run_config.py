@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, cast, get_type_hints
 
+import yaml
 from msgspec import Meta
 
 from train.contract.artifact import Artifact
@@ -41,19 +42,14 @@ class RunConfig:
     @property
     def cache_megabytes(self) -> int:
         """A frozen trunk sees no picture twice."""
-        return self.resolved.get("cache_megabytes", 0)
+        return self.settings.cache_megabytes if isinstance(self.settings, LearningSettings) else 0
 
     @property
-    def batch_size(self) -> int:
-        return self.resolved["DATASET"]["batch_size"]
+    def store_megabytes(self) -> int:
+        return self.settings.store_megabytes if isinstance(self.settings, FrozenSettings) else 0
 
-    @property
-    def seed(self) -> int:
-        return self.resolved["seed"]
-
-    @property
-    def model_name(self) -> str:
-        return self.resolved["model_name"]
+    def as_yaml(self) -> str:
+        return yaml.safe_dump(self.resolved, sort_keys=False, allow_unicode=True)
 
 
 def run_config(artifact: Artifact, overrides: Sequence[str]) -> RunConfig:

@@ -26,6 +26,7 @@ class Body(NamedTuple):
     blobs: list[bytes]
     values: int
     size: int  # in memory, roughly
+    is_upload: bool = False  # it stands for photos that were posted as they are
 
 
 def inflated(contents: bytes, limits: Limits) -> bytes:

@@ -1,7 +1,9 @@
 """The served models, and changes to their list."""
 
 import asyncio
+import os
 from argparse import Namespace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +14,10 @@ from serve.server.config_files import read_message
 from serve.server.errors import ServingError, UnknownModelError, invalid, log
 from serve.server.models.loading import Loader
 from serve.server.models.model import Model
+from serve.versions import MODEL_NAME
 from train.host.commands import UserError
 
-_PLATFORM = "tensorflow"
+_PLATFORM, _DEFAULT_NAME = "tensorflow", "default"
 
 
 class Catalogue:
@@ -29,13 +32,20 @@ class Catalogue:
     def ready(self) -> bool:
         return not self.draining and all(model.serving for model in self.models.values())
 
+    @property
+    def by_name(self) -> dict[str, Model]:
+        """A model that is named after its folder also answers to TensorFlow Serving's default name."""
+        is_named = self._flags.model_name or self._flags.model_config_file
+        model = None if is_named else self.models.get(self._own_name)
+        return {_DEFAULT_NAME: model, **self.models} if model else self.models
+
     def find(self, request: Any) -> Model:
         name = request.model_spec.name
         if not name:
             raise invalid("the request needs a model_spec with the model's name")
-        if name not in self.models:
+        if not (model := self.by_name.get(name)):
             raise UnknownModelError(name, sorted(self.models))
-        return self.models[name]
+        return model
 
     async def start(self) -> None:
         """Returns once every model has a version that serves."""
@@ -90,11 +100,16 @@ class Catalogue:
         for model in self.models.values():
             await model.unload(but=set())
 
+    @cached_property
+    def _own_name(self) -> str:
+        folder = Path(os.path.abspath(self._flags.model_base_path)).name  # noqa: PTH100  (a link keeps its name)
+        return self._flags.model_name or (folder if MODEL_NAME.fullmatch(folder) else _DEFAULT_NAME)
+
     def _configuration(self) -> Any:
         if self._flags.model_config_file:
             return read_message(self._flags.model_config_file, ModelServerConfig())
         base_path = str(self._flags.model_base_path.absolute())
-        config = {"name": self._flags.model_name, "base_path": base_path, "model_platform": _PLATFORM}
+        config = {"name": self._own_name, "base_path": base_path, "model_platform": _PLATFORM}
         return ModelServerConfig(model_config_list={"config": [config]})
 
     async def _await_first_version(self, model: Model) -> None:

@@ -20,12 +20,9 @@ from serve.server.protocol.messages import Translator
 from train.host.cpu import core_count
 
 _POLL_SECONDS = 0.05
-_ROWS_ON_A_CPU = 4  # more gain little there, and keep other requests waiting
 PER_MODEL_BATCHING_FILE = "batching_params.pbtxt"
 # The rows of our exports are known to be independent, so their requests are merged and split unasked.
-EXPORT_BATCHING = Batching(
-    max_batch_size=256, max_execution_batch_size=32, max_enqueued_batches=8, num_batch_threads=2
-)
+EXPORT_BATCHING = Batching(max_batch_size=256, max_enqueued_batches=8, num_batch_threads=2)
 
 
 @dataclass
@@ -65,6 +62,8 @@ class Loader:
         flags = self._flags
         servable = Servable(folder, self._options)
         try:
+            if servable.network:
+                servable.network.warm_up()
             batching = self._batching(servable)
             translator = Translator(servable.signatures, flags.enable_signature_method_name_check)
             if flags.enable_model_warmup:
@@ -80,17 +79,10 @@ class Loader:
             return read_batching(own_file)
         if self._given_batching:
             return self._given_batching
-        if servable.network:
-            # OpenVINO gains nothing from a batch; a picture a thread overlaps decoding with the network.
-            return replace(
-                EXPORT_BATCHING, max_execution_batch_size=1, num_batch_threads=servable.network.cores
-            )
         if servable.provenance:
-            has_gpu = tf.config.list_physical_devices("GPU")
-            return (
-                EXPORT_BATCHING
-                if has_gpu
-                else replace(EXPORT_BATCHING, max_execution_batch_size=_ROWS_ON_A_CPU)
+            threads = servable.network.cores if servable.network else EXPORT_BATCHING.num_batch_threads
+            return replace(
+                EXPORT_BATCHING, max_execution_batch_size=servable.rows_at_once, num_batch_threads=threads
             )
         return Batching() if self._flags.enable_batching else None
 

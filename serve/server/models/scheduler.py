@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 
 from grpc import StatusCode
 
+from serve.runtime.arrays import Arrays, join_rows, slice_rows
 from serve.runtime.servable import Servable, Task
 from serve.server import metrics
 from serve.server.config_files import Batching
 from serve.server.errors import ServingError, as_serving_error, invalid
-from serve.server.protocol.tensors import Arrays, join_rows, slice_rows
 from train.host.cpu import core_count
 
 

@@ -17,6 +17,7 @@ from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest
 from tensorflow_serving.apis.model_management_pb2 import ReloadConfigRequest, ReloadConfigResponse
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
+from serve.runtime.arrays import Arrays
 from serve.runtime.servable import Task
 from serve.server.bounds.grpc_gate import Gate, Received
 from serve.server.bounds.grpc_uploads import Uploads
@@ -24,7 +25,6 @@ from serve.server.bounds.wire import parse_message
 from serve.server.errors import ServingError
 from serve.server.models.catalogue import Catalogue
 from serve.server.protocol.messages import classify_response, predict_response
-from serve.server.protocol.tensors import Arrays
 from serve.server.service import Call, Service, signed
 from train.host.commands import UserError
 
@@ -148,7 +148,7 @@ class GrpcApi:
 
     async def _report_health(self) -> None:
         states = dict.fromkeys(self._reported, False)
-        states |= {name: bool(model.serving) for name, model in self._catalogue.models.items()}
+        states |= {name: bool(model.serving) for name, model in self._catalogue.by_name.items()}
         states |= dict.fromkeys(("", *_FILES, *_SERVICES), self._catalogue.ready)
         for name, serving in states.items() - self._reported.items():
             await self._health.set(name, "SERVING" if serving else "NOT_SERVING")

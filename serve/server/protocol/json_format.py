@@ -9,11 +9,12 @@ import tensorflow.compat.v1 as tf
 from grpc import StatusCode
 from tensorflow_serving.apis.classification_pb2 import ClassificationRequest
 
+from serve.runtime.arrays import Array, Arrays
 from serve.runtime.servable import Task
 from serve.server.bounds.json_body import Body
 from serve.server.errors import ServingError, invalid
 from serve.server.protocol.messages import Translator
-from serve.server.protocol.tensors import VALUES_AT_ONCE, Array, Arrays
+from serve.server.protocol.tensors import VALUES_AT_ONCE
 
 _ENCODER = json.JSONEncoder(separators=(",", ":"))  # unlike msgspec, it writes NaN as the protocol does
 _HALVES = (tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum)

@@ -10,10 +10,11 @@ from grpc import StatusCode
 from tensorflow_serving.apis.classification_pb2 import ClassificationResponse
 from tensorflow_serving.apis.predict_pb2 import PredictResponse
 
+from serve.runtime.arrays import Arrays
 from serve.runtime.servable import Task
 from serve.server.bounds.parsing import NO_LIMITS, Limits
 from serve.server.errors import ServingError, invalid
-from serve.server.protocol.tensors import Arrays, fill_proto, from_proto
+from serve.server.protocol.tensors import fill_proto, from_proto
 
 DEFAULT_SIGNATURE = tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY
 _CLASSIFY = tf.saved_model.CLASSIFY_METHOD_NAME

@@ -4,9 +4,7 @@ import asyncio
 import os
 import re
 import ssl
-import tempfile
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -19,7 +17,8 @@ from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataReque
 from serve.server.bounds.budget import Claim
 from serve.server.bounds.rest_connections import Server
 from serve.server.config_files import METRICS_PATH, read_metrics_path
-from serve.server.errors import ServingError, settled
+from serve.server.errors import ServingError, invalid, settled
+from serve.server.page import PAGE, PAGE_HEADERS
 from serve.server.protocol.rest_calls import answer
 from serve.server.service import SIGNATURES_FIELD, Service
 from train.host.commands import UserError
@@ -108,7 +107,8 @@ class RestApi:
 
     async def _route(self, request: web.BaseRequest, claim: Claim) -> web.Response:
         catalogue = self._service.catalogue
-        if url := _MODEL_URL.fullmatch(request.path):
+        path = self._predict_path() if (request.method, request.path) == ("POST", "/") else request.path
+        if url := _MODEL_URL.fullmatch(path):
             if request.method == ("POST" if url["action"].startswith(":") else "GET"):
                 # Besides its own call, this serves those that read nothing but a model_spec.
                 named = GetModelMetadataRequest(model_spec=_spec(url), metadata_field=[SIGNATURES_FIELD])
@@ -119,6 +119,8 @@ class RestApi:
             if request.method == "OPTIONS" and self._flags.rest_api_enable_cors_support:
                 return web.json_response({})
         elif request.method in ("GET", "HEAD"):
+            if request.path == "/":
+                return web.Response(text=PAGE, content_type="text/html", headers=PAGE_HEADERS)
             if request.path == "/v1/models":
                 return web.json_response({"models": self._model_list()})
             if request.path == "/readyz":
@@ -132,6 +134,11 @@ class RestApi:
         raise ServingError(
             code, f"{request.method} {request.path} is not part of the API; try GET /v1/models"
         )
+
+    def _predict_path(self) -> str:
+        if len(names := list(self._service.catalogue.models)) != 1:
+            raise invalid(f"post to /v1/models/NAME:predict; the models are: {', '.join(names) or 'none'}")
+        return f"/v1/models/{names[0]}:predict"
 
     async def _describe(self, action: str, request: Any) -> Any:
         service = self._service
@@ -161,19 +168,6 @@ class RestApi:
             }
             for name, model in sorted(self._service.catalogue.models.items())
         ]
-
-
-def tls_context(config: Any) -> ssl.SSLContext:
-    """Raises ssl.SSLError if the SSLConfig's keys are unusable."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    with tempfile.TemporaryDirectory() as private:  # the ssl module reads keys only from files
-        chain = Path(private, "chain.pem")
-        chain.write_text(f"{config.server_key}\n{config.server_cert}")
-        context.load_cert_chain(chain, password="")
-    if config.client_verify:
-        context.verify_mode = ssl.CERT_REQUIRED
-        context.load_verify_locations(cadata=config.custom_ca)
-    return context
 
 
 def _spec(url: re.Match[str]) -> dict[str, Any]:

@@ -6,13 +6,10 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 from grpc import StatusCode
-from numpy.typing import NDArray
 
+from serve.runtime.arrays import Array
 from serve.server.bounds.parsing import Limits
 from serve.server.errors import invalid
-
-Array = NDArray[Any]
-Arrays = dict[str, Array]
 
 VALUES_AT_ONCE = 2**15  # in one call, during which no other thread runs
 
@@ -80,18 +77,6 @@ def fill_proto(proto: Any, array: Array, dtype: int, *, packed: bool = False) ->
         values = array.ravel().view(_STORED_AS[field]) if field in _STORED_AS else array.ravel()
         for start in range(0, len(values), VALUES_AT_ONCE):
             getattr(proto, field).extend(values[start : start + VALUES_AT_ONCE].tolist())
-
-
-def slice_rows(arrays: Arrays, start: int, rows: int) -> Arrays:
-    return {name: array[start : start + rows] for name, array in arrays.items()}
-
-
-def join_rows(parts: list[Arrays]) -> Arrays:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-def size_in_bytes(array: Array) -> int:
-    return array.nbytes + (sum(map(len, array.ravel())) if array.dtype == object else 0)
 
 
 def _type_name(dtype: int) -> str:

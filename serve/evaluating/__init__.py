@@ -1,0 +1,1 @@
+"""Scores exports on labelled photos."""

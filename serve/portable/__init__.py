@@ -1,0 +1,1 @@
+"""An export as one file for another runtime: ONNX or LiteRT."""

@@ -1,0 +1,80 @@
+"""For each format, the library that writes it and the runtime that reads it."""
+
+import io
+import logging
+import zipfile
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+INPUT, OUTPUT = "pixels", "probabilities"
+_OPSET = 17
+
+Run = Callable[[Any], Any]
+
+
+class Format(NamedTuple):
+    title: str
+    suffix: str
+    packages: tuple[str, ...]
+    convert: Callable[[Any, dict[str, str]], bytes]  # from a tf.Graph, and metadata in JSON
+    load: Callable[[bytes], Run]
+
+
+def _to_onnx(graph: Any, metadata: dict[str, str]) -> bytes:
+    import onnx
+    import tf2onnx
+
+    logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
+    model, _ = tf2onnx.convert.from_graph_def(
+        graph.as_graph_def(),
+        input_names=[f"{INPUT}:0"],
+        output_names=[f"{OUTPUT}:0"],
+        opset=_OPSET,
+        tensors_to_rename={f"{name}:0": name for name in (INPUT, OUTPUT)},
+    )
+    for tensor in (*model.graph.input, *model.graph.output):
+        tensor.type.tensor_type.shape.dim[0].dim_param = "batch"
+    onnx.helper.set_model_props(model, metadata)
+    return model.SerializeToString()
+
+
+def _in_onnx_runtime(contents: bytes) -> Run:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    session = onnxruntime.InferenceSession(contents, providers=["CPUExecutionProvider"])
+    return lambda pixels: session.run([OUTPUT], {INPUT: pixels})[0]
+
+
+def _to_litert(graph: Any, metadata: dict[str, str]) -> bytes:
+    import tensorflow.compat.v1 as tf
+
+    ends = ([graph.get_tensor_by_name(f"{name}:0")] for name in (INPUT, OUTPUT))
+    with graph.as_default():
+        file = io.BytesIO(tf.lite.TFLiteConverter(graph.as_graph_def(), *ends).convert())
+    # LiteRT's own tools attach files to a model in this way.
+    with zipfile.ZipFile(file, "a") as attached:
+        for key, value in metadata.items():
+            attached.writestr(f"{key}.json", value)
+    return file.getvalue()
+
+
+def _in_litert(contents: bytes) -> Run:
+    from ai_edge_litert.interpreter import Interpreter
+
+    def run(pixels: Any) -> Any:
+        model = Interpreter(model_content=contents)
+        (given,), (answer,) = model.get_input_details(), model.get_output_details()
+        model.resize_tensor_input(given["index"], pixels.shape, strict=True)
+        model.allocate_tensors()
+        model.set_tensor(given["index"], pixels)
+        model.invoke()
+        return model.get_tensor(answer["index"])
+
+    return run
+
+
+FORMATS = {
+    "onnx": Format("ONNX", ".onnx", ("tf2onnx", "onnxruntime"), _to_onnx, _in_onnx_runtime),
+    "litert": Format("LiteRT", ".tflite", ("ai_edge_litert",), _to_litert, _in_litert),
+}

@@ -1,0 +1,1 @@
+"""Calls functions in child processes, which may tune themselves as they like."""

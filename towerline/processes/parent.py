@@ -1,0 +1,94 @@
+"""The caller's side of a child process."""
+
+import pickle
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, Self, cast
+
+from towerline.errors import ProcessError
+from towerline.processes.packages import ROOT
+
+# Ctrl-C is the parent's to pass on. Our folder leaves the path again, as it may be all of site-packages.
+_START = """\
+import signal, sys
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+sys.path.insert(0, sys.argv[1])
+from towerline.processes.child import main
+del sys.path[0]
+main()
+"""
+
+
+class Process:
+    """One call at a time. What the child prints goes to the caller's `sys.stdout` and `sys.stderr`."""
+
+    def __init__(self, *, quiet: bool = False) -> None:
+        self._quiet = quiet
+        command = [sys.executable, "-P", "-c", _START, ROOT]
+        self._child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._calls, self._replies = cast(IO[bytes], self._child.stdin), cast(IO[bytes], self._child.stdout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def is_open(self) -> bool:
+        return not self._calls.closed and self._child.poll() is None
+
+    def call(self, function: str, *arguments: object) -> Any:
+        """`function` is "module:name". It runs in the caller's working folder."""
+        terminals = {name: getattr(sys, name).isatty() for name in ("stdout", "stderr")}
+        request = pickle.dumps((function, pickle.dumps(arguments), str(Path.cwd()), terminals))
+        try:
+            with suppress(BrokenPipeError):
+                self._calls.write(request)
+                self._calls.flush()
+            kind, value = self._next_reply()
+        except BaseException:
+            self.close()
+            raise
+        if kind == "error":
+            raise value
+        return value
+
+    def stop(self) -> None:
+        """The child takes the end of its input as SIGTERM. So it also stops if this process is killed."""
+        with suppress(BrokenPipeError):
+            self._calls.close()
+
+    def close(self) -> None:
+        """Waits while the child saves its work, unless that is interrupted too."""
+        self.stop()
+        try:
+            with suppress(ProcessError, OSError, pickle.UnpicklingError):
+                while not self._replies.closed:
+                    self._next_reply()
+        finally:
+            self._child.kill()
+            self._child.wait()
+            self._replies.close()
+
+    def _next_reply(self) -> tuple[str, Any]:
+        while True:
+            try:
+                kind, value = pickle.load(self._replies)
+            except EOFError:
+                status = self._child.wait()
+                how = f"by signal {-status}" if status < 0 else f"with status {status}"
+                hint = ", as when memory runs out" if status == -9 else ""
+                raise ProcessError(f"the process that did the work ended {how}{hint}") from None
+            if kind not in ("stdout", "stderr"):
+                return kind, value
+            if not self._quiet:
+                print(value, end="", file=getattr(sys, kind), flush=True)
+
+
+def call_alone(function: str, *arguments: object, quiet: bool = False) -> Any:
+    """In a process of its own."""
+    with Process(quiet=quiet) as process:
+        return process.call(function, *arguments)
