@@ -22,6 +22,7 @@ HASH_BYTES = 8
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 PROVENANCE_FILE = "assets.extra/towerline.json"
 NETWORK_FILE = "assets.extra/openvino/network.xml"
+WEIGHTS_FILE = "assets.extra/openvino/network.bin"
 ANSWERS_FILE = "assets.extra/openvino/answers.npz"  # drawn pictures, with the form's outputs and float32's
 _PATH_KEYS = ("pretrained", "plugins", "labels", "splits", "class_names")
 _PATH_START = re.compile(r"(~\w*|\.{0,2}|[A-Za-z]:)[/\\]")  # a plug-in's setting may be a path too
@@ -107,10 +108,11 @@ def version_folders(base_path: Path) -> dict[int, Path]:
     return {number: numbered[number] for number in sorted(numbered, reverse=True) if number < 2**63}
 
 
-def network_checksums(version: Path) -> dict[str, str]:
-    network = version / NETWORK_FILE
-    return {
-        path.name: hashlib.sha256(path.read_bytes()).hexdigest()
-        for path in (network, network.with_suffix(".bin"), version / ANSWERS_FILE)
-        if path.exists()
-    }
+def read_network_files(version: Path) -> dict[str, bytes]:
+    """Those of the OpenVINO form that are there, by their place in the version."""
+    names = NETWORK_FILE, WEIGHTS_FILE, ANSWERS_FILE
+    return {name: (version / name).read_bytes() for name in names if (version / name).exists()}
+
+
+def checksums(files: dict[str, bytes]) -> dict[str, str]:
+    return {Path(name).name: hashlib.sha256(contents).hexdigest() for name, contents in files.items()}

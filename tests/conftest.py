@@ -1,9 +1,12 @@
 import os
+import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from graphs import registry
+from tests.browser import Browser
 from tests.commands import TINY_NET, run
 from train.session.hardware import avoid_xla_faults
 
@@ -58,3 +61,24 @@ def registries(monkeypatch):
     for table in vars(registry).values():
         if isinstance(table, registry.Registry):
             monkeypatch.setattr(table, "components", dict(table.components))
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if not program:
+        pytest.skip("needs Chromium on PATH")
+    browser = Browser(program, tmp_path_factory.mktemp("profile"))
+    yield browser
+    browser.close()
+
+
+@pytest.fixture(scope="session")
+def exported(tiny_run, tmp_path_factory):
+    """What `serve.export` wrote and printed with its defaults. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("export")
+    home = tmp_path_factory.mktemp("home")
+    output = run(
+        "serve.export", tiny_run, cwd=folder, env={"HOME": str(home), "XDG_CACHE_HOME": "", "CI": ""}
+    )
+    return SimpleNamespace(version=folder / "models/tinynet/1", output=output, home=home)

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
 from unittest import mock
@@ -26,18 +25,17 @@ FLOAT32 = Hardware(["/cpu:0"], bfloat16=False, xla=False)
 
 
 def compiled(path, *arguments):
-    with mock.patch.object(sys, "argv", ["build.graph", *map(str, arguments), "--out", str(path)]):
-        build.graph.main()
+    build.graph.main([*map(str, arguments), "--out", str(path)])
     return Artifact(path)
 
 
 def finished(graph, run_dir, *arguments):
     """The run that `train.run` makes of `graph`."""
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    words = ["train.run", graph, "--run-dir", run_dir, "-o", "reuse_memory=false", *arguments]
+    words = [graph, "--run-dir", run_dir, "-o", "reuse_memory=false", *arguments]
     try:
-        with mock.patch.object(sys, "argv", list(map(str, words))), mock.patch.dict(os.environ):
-            train.run.main()
+        with mock.patch.dict(os.environ):
+            train.run.main(list(map(str, words)))
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
@@ -45,10 +43,10 @@ def finished(graph, run_dir, *arguments):
 
 
 class Stepper:
-    def __init__(self, artifact, program, feeder, config):
+    def __init__(self, artifact, program, feeder):
         self.program, self.feeder = program, feeder
         self.examples = artifact.manifest.dataset.splits["train"]
-        self.batches = epoch_batches(self.examples, config.batch_size, config.seed, 0)
+        self.batches = epoch_batches(self.examples, artifact.manifest.batch_size, artifact.manifest.seed, 0)
 
     def train(self, steps, output="step", first=0, **inputs):
         """The summed loss of each step."""
@@ -84,7 +82,7 @@ def stepping(artifact, hardware=FLOAT32, overrides=()):
         program.restore(artifact.initial_checkpoint)
         photos = Photos(artifact, Path(artifact.manifest.dataset.root))
         with closing(Feeder(program, artifact.manifest, photos, config)) as feeder:
-            yield Stepper(artifact, program, feeder, config)
+            yield Stepper(artifact, program, feeder)
 
 
 def variables_in(checkpoint):

@@ -6,6 +6,7 @@ import io
 import numpy as np
 import pytest
 
+from graphs.metrics import MeanClassAccuracy, TopK
 from train.contract.manifest import Example
 from train.evaluation.calibration import (
     MAX_FACTOR,
@@ -102,3 +103,10 @@ def test_a_model_at_chance_scores_like_one():
 @pytest.mark.parametrize("images", [0, 20])
 def test_without_evidence_the_temperature_is_one(images):
     assert fit_temperature(make_predictions([1] * images, np.zeros((images, 4)))) == pytest.approx(1.0)
+
+
+def test_metrics_weigh_images_or_classes_and_a_tie_is_no_hit():
+    logits = np.array([[1, 0, 0], [1, 0, 0], [1, 0, 0], [1, 1, 0]], np.float32)
+    predictions = Predictions([Example("", label, 0, 0) for label in (0, 0, 0, 1)], logits)
+    found = [predictions.metric(str(each)) for each in (TopK(1), TopK(2), MeanClassAccuracy())]
+    assert found == [0.75, 1, 0.5]

@@ -1,11 +1,7 @@
 """The report: its figures, and the page itself in headless Chromium."""
 
 import dataclasses
-import json
-import os
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -14,11 +10,13 @@ from scipy.stats import binomtest
 from train.contract.manifest import Dataset, Example, LayerSummary, Manifest, PixelScaling
 from train.contract.runs import RunResult
 from train.evaluation.predictions import Predictions
-from train.report import HistoryRow, Mistake, ReportData, render_report
+from train.evaluation.shares import Share
+from train.folder.history import HistoryRow
+from train.report import Exhibits, Mistake, ReportData, render_report
 from train.report.advice import next_steps
 from train.report.charts import history_charts
 from train.report.confusion import GRID_CLASSES, grid_classes
-from train.report.scores import ConfusedPair, Scores, Share
+from train.report.scores import ConfusedPair, Scores
 
 HOSTILE = [
     "</script><script>window.broken = 1</script>",
@@ -65,7 +63,19 @@ def make_data(names, cells, history=(), valid=400, margin=3.0, title="pets"):
     pictures = np.random.default_rng(0).integers(256, size=(4, 32, 32, 3), dtype=np.uint8)
     heat = np.eye(3, dtype=np.float32)
     mistakes = [Mistake(index, pictures[0], heat) for index in test.confident_mistakes(24)]
-    return ReportData(manifest, result, test, history, mistakes, pictures, f"model_name: {title}", [title])
+    result.calibration_images = valid
+    dataset, exhibits = manifest.dataset, Exhibits(mistakes, pictures, [title])
+    return ReportData(
+        title,
+        dataset,
+        result,
+        test,
+        exhibits,
+        dataset.training_images,
+        manifest,
+        history,
+        f"model_name: {title}",
+    )
 
 
 def numbered(count):
@@ -136,7 +146,7 @@ def test_a_long_history_is_averaged_and_keeps_its_validation_points():
 @pytest.mark.parametrize("history", [[], [HistoryRow(0, 0.0, 0.0, float("nan"), 0.0, 0.0, 0.0, 0.0)]])
 def test_the_smallest_runs_get_a_report(classes, history):
     data = make_data(numbered(classes), {(0, 0): 1}, history, valid=0, margin=0.0)
-    page = render_report(dataclasses.replace(data, augmented=data.augmented[:0]))
+    page = render_report(dataclasses.replace(data, exhibits=Exhibits(data.exhibits.mistakes)))
     assert "20.7% to 100.0%" in page
     assert "every test image right" in page
     assert not re.search(r"\b(nan|inf|None)\b", page)
@@ -150,83 +160,6 @@ def test_the_page_grows_no_faster_than_the_classes():
     assert size(2000) < 4 * size(500)
 
 
-class Browser:
-    """One tab of headless Chromium, driven over the DevTools protocol on a pipe."""
-
-    def __init__(self, program, profile):
-        flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-        flags += " --disable-component-update --disable-sync --remote-debugging-pipe"
-        if os.geteuid() == 0:
-            flags += " --no-sandbox"
-        # Chromium reads commands from descriptor 3 and answers on 4.
-        launcher = ["sh", "-c", 'exec "$@" 3<&0 4>&1 >&2', "sh"]
-        command = [*launcher, program, *flags.split(), f"--user-data-dir={profile}", "about:blank"]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self.events, self.unread, self.session = [], b"", {}
-        tab = self.call("Target.createTarget", url="about:blank")
-        self.session = self.call("Target.attachToTarget", **tab, flatten=True)
-        for domain in ("Page", "Runtime", "Log", "Network"):
-            self.call(f"{domain}.enable")
-
-    def receive(self):
-        while b"\0" not in self.unread:
-            chunk = self.process.stdout.read1()
-            assert chunk, "Chromium quit"
-            self.unread += chunk
-        text, self.unread = self.unread.split(b"\0", 1)
-        self.events.append(json.loads(text))
-        return self.events[-1]
-
-    def call(self, method, **params):
-        request = {"id": 1, "method": method, "params": params, **self.session}
-        self.process.stdin.write(json.dumps(request).encode() + b"\0")
-        self.process.stdin.flush()
-        while "id" not in (reply := self.receive()):
-            pass
-        assert "error" not in reply, reply
-        return reply["result"]
-
-    def seen(self, method):
-        return [event["params"] for event in self.events if event.get("method") == method]
-
-    def open(self, path, width=1200):
-        self.call(
-            "Emulation.setDeviceMetricsOverride", width=width, height=900, deviceScaleFactor=1, mobile=False
-        )
-        self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
-        while not self.seen("Page.loadEventFired"):
-            self.receive()
-
-    def evaluate(self, expression):
-        reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
-        assert "exceptionDetails" not in reply, reply
-        return reply["result"].get("value")
-
-    def each(self, selector, value="node.textContent"):
-        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(node => {value})")
-
-    def click(self, selector, across=0.5, down=0.5):
-        box = "(node.scrollIntoView({block: 'center'}), node.getBoundingClientRect().toJSON())"
-        (box,) = self.each(selector, box)
-        place = {"x": box["x"] + across * box["width"], "y": box["y"] + down * box["height"]}
-        for kind in ("mousePressed", "mouseReleased"):
-            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **place)
-
-    def close(self):
-        self.process.communicate(timeout=60)  # Chromium quits when its pipe closes.
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if not program:
-        pytest.skip("needs Chromium on PATH")
-    browser = Browser(program, tmp_path_factory.mktemp("profile"))
-    yield browser
-    browser.close()
-
-
 @pytest.fixture
 def show(browser, tmp_path):
     """Opens a report, and afterwards checks that it raised no error and fetched nothing."""
@@ -234,7 +167,7 @@ def show(browser, tmp_path):
 
     def show(data, **options):
         path.write_text(render_report(data), encoding="utf-8")
-        browser.open(path, **options)
+        browser.open(path.as_uri(), **options)
 
     yield show
     assert browser.seen("Runtime.exceptionThrown") == browser.seen("Log.entryAdded") == []

@@ -50,7 +50,7 @@ def _packed(image: Any, find: Callable[[str], list[str]]) -> list[Packed]:
     if numpy and hasattr(image, "__array__"):
         return [pickle.dumps(numpy.asarray(image))]
     kinds = "paths, the bytes of files, Pillow images and uint8 arrays"
-    raise InputError(f"predict takes {kinds}, but was given a {type(image).__name__}")
+    raise InputError(f"predict takes {kinds}, not {type(image).__name__}")
 
 
 def _with_orientation(image: Any) -> Any:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from serve.exporting.saved_model import drawn_pictures
 from serve.exporting.trial import FormTrial, NotAccelerated
-from serve.versions import ANSWERS_FILE, NETWORK_FILE, Acceleration, network_checksums
+from serve.versions import ANSWERS_FILE, NETWORK_FILE, Acceleration, checksums, read_network_files
 from train.acceleration import runtime
 from train.acceleration.conversion import convert_network
 from train.acceleration.runtime import BulkNetwork, ModelFiles
@@ -36,7 +36,7 @@ def add_acceleration(
                 if form := trial.judge(network, quantized):
                     network.files.write(folder / NETWORK_FILE)
                     _write_answers(network, session, form.output, folder / ANSWERS_FILE)
-                    return replace(form, sha256=network_checksums(folder))
+                    return replace(form, sha256=checksums(read_network_files(folder)))
         reason = "no form kept the accuracy"
     except RuntimeError as error:
         reason = f"OpenVINO cannot run this network: {' '.join(str(error).split())[-300:]}"

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 INPUT, OUTPUT = "pixels", "probabilities"
 _OPSET = 17
 
+Values = dict[str, Any]  # by the name of each one's placeholder
 Run = Callable[[Any], Any]
 
 
@@ -16,22 +17,28 @@ class Format(NamedTuple):
     title: str
     suffix: str
     packages: tuple[str, ...]
-    convert: Callable[[Any, dict[str, str]], bytes]  # from a tf.Graph, and metadata in JSON
+    convert: Callable[[Any, Values, dict[str, str]], bytes]  # from a tf.Graph, its weights, and JSON texts
     load: Callable[[bytes], Run]
 
 
-def _to_onnx(graph: Any, metadata: dict[str, str]) -> bytes:
+def _to_onnx(graph: Any, values: Values, metadata: dict[str, str]) -> bytes:
     import onnx
     import tf2onnx
 
     logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
     model, _ = tf2onnx.convert.from_graph_def(
         graph.as_graph_def(),
-        input_names=[f"{INPUT}:0"],
+        input_names=[f"{name}:0" for name in (INPUT, *values)],
         output_names=[f"{OUTPUT}:0"],
         opset=_OPSET,
-        tensors_to_rename={f"{name}:0": name for name in (INPUT, OUTPUT)},
+        tensors_to_rename={f"{name}:0": name for name in (INPUT, OUTPUT, *values)},
     )
+    # The weights go in only now, as the converter would hold some thirty copies of them.
+    given = [each for each in model.graph.input if each.name == INPUT]
+    for name in [each.name for each in model.graph.input if each.name != INPUT]:
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values.pop(name), name))
+    model.graph.ClearField("input")
+    model.graph.input.extend(given)
     for tensor in (*model.graph.input, *model.graph.output):
         tensor.type.tensor_type.shape.dim[0].dim_param = "batch"
     onnx.helper.set_model_props(model, metadata)
@@ -46,12 +53,15 @@ def _in_onnx_runtime(contents: bytes) -> Run:
     return lambda pixels: session.run([OUTPUT], {INPUT: pixels})[0]
 
 
-def _to_litert(graph: Any, metadata: dict[str, str]) -> bytes:
+def _to_litert(graph: Any, values: Values, metadata: dict[str, str]) -> bytes:
     import tensorflow.compat.v1 as tf
 
+    from train.acceleration.cutting import set_values
+
+    set_values(graph_def := graph.as_graph_def(), ((name, values.pop(name)) for name in list(values)))
     ends = ([graph.get_tensor_by_name(f"{name}:0")] for name in (INPUT, OUTPUT))
     with graph.as_default():
-        file = io.BytesIO(tf.lite.TFLiteConverter(graph.as_graph_def(), *ends).convert())
+        file = io.BytesIO(tf.lite.TFLiteConverter(graph_def, *ends).convert())
     # LiteRT's own tools attach files to a model in this way.
     with zipfile.ZipFile(file, "a") as attached:
         for key, value in metadata.items():

@@ -9,10 +9,11 @@ from typing import Any
 from serve.portable.converters import FORMATS, INPUT, OUTPUT
 from serve.versions import CHECKPOINT
 from train.contract.graph_walk import node_name
-from train.contract.inference import PICTURES_TENSOR, PIXELS
-from train.host.commands import UserError, load_tensorflow
+from train.contract.inference import PICTURES_TENSOR, PIXELS, stored_values
+from train.host.commands import UserError, load_tensorflow, silenced_libraries
 from train.host.storage import write_atomically
 
+_SCOPE = "network"
 _CHECKED_BATCHES = (1, 3)
 # Scores are compared by their logarithms, or a sure answer would hide any error.
 _SMALLEST_SCORE, _TOLERANCE = 1e-6, 0.02
@@ -30,10 +31,11 @@ def export_portable(version: Path, format_name: str, out: Path) -> None:
     load_tensorflow()
     size = provenance.picture_size
     metadata = {"classes": provenance.classes, "size": size, "temperature": provenance.temperature}
-    graph = _from_resized_pictures(version, size)
+    texts = {key: json.dumps(value) for key, value in metadata.items()}
     try:
-        contents = kind.convert(graph, {key: json.dumps(value) for key, value in metadata.items()})
-        error = _largest_error(kind.load(contents), version, size)
+        with silenced_libraries():
+            contents = kind.convert(*_from_resized_pictures(version, size), texts)
+            error = _largest_error(kind.load(contents), version, size)
     except Exception as cause:  # each converter and runtime has its own kinds
         reason = " ".join(str(cause).split())[:300]
         raise UserError(f"{version} cannot be converted to {kind.title}: {reason}") from None
@@ -44,24 +46,30 @@ def export_portable(version: Path, format_name: str, out: Path) -> None:
     write_atomically(out, contents)
 
 
-def _from_resized_pictures(version: Path, size: int) -> Any:
-    """A graph with no variables. The decoder and the resizing convert to neither format."""
+def _from_resized_pictures(version: Path, size: int) -> tuple[Any, dict[str, Any]]:
+    """A graph, and the values of its other placeholders. The decoder converts to neither format."""
     import tensorflow.compat.v1 as tf
 
     from serve.exporting.saved_model import read_saved_model
-    from train.acceleration.cutting import cut_with_values
+    from train.acceleration.cutting import cut
 
     (meta_graph,) = read_saved_model(version).meta_graphs
     nodes = meta_graph.graph_def.node
     view = {node.name: node for node in nodes if node.name.startswith("view/")}
     view |= {node.name: node for node in nodes if node.name == node_name(PICTURES_TENSOR)}
     (resized,) = {name for node in view.values() for name in node.input if node_name(name) not in view}
+    for node in view.values():
+        # The last cast clips even bytes to their own range, for which LiteRT has no kernel.
+        if node.name == "view/saturate_cast/clamp" and node.attr["T"].type == tf.uint8.as_datatype_enum:
+            node.op = "Identity"
+            del node.input[1:]
     scores = meta_graph.signature_def[PIXELS].outputs[OUTPUT].name
-    part = cut_with_values(meta_graph.graph_def, {resized: tf.uint8}, [scores], version / CHECKPOINT)
+    part, variables = cut(meta_graph.graph_def, {resized: tf.uint8}, [scores])
     with tf.Graph().as_default() as graph:
         pixels = tf.placeholder(tf.uint8, [None, size, size, 3], INPUT)
-        tf.identity(*tf.import_graph_def(part, {resized: pixels}, [scores], "network"), OUTPUT)
-    return graph
+        tf.identity(*tf.import_graph_def(part, {resized: pixels}, [scores], _SCOPE), OUTPUT)
+    values = {f"{_SCOPE}/{name}": value for name, value in stored_values(version / CHECKPOINT, variables)}
+    return graph, values
 
 
 def _largest_error(run: Any, version: Path, size: int) -> float:

@@ -9,8 +9,8 @@ from tensorflow.python.saved_model.loader_impl import SavedModelLoader
 
 from serve.runtime.errors import IncompleteModelError
 from serve.versions import CHECKPOINT, GRAPH_FILE
-from train.acceleration.cutting import cut_with_values
-from train.contract.inference import PICTURES_TENSOR
+from train.acceleration.cutting import cut, set_values
+from train.contract.inference import PICTURES_TENSOR, stored_values
 from train.host.checkpoint_paths import restorable
 
 _VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
@@ -42,10 +42,10 @@ def restore_around_network(session: Any, folder: Path, meta_graph: Any, signatur
     """Only what an export's `signature` does before the pictures, and after the network's `output`."""
     inputs = {each.name: tf.as_dtype(each.dtype) for each in signature.inputs.values()} | {output: tf.float32}
     outputs = [PICTURES_TENSOR, *(each.name for each in signature.outputs.values())]
+    part, variables = cut(meta_graph.graph_def, inputs, outputs)
+    set_values(part, stored_values(folder / CHECKPOINT, variables))
     with session.graph.as_default():
-        tf.import_graph_def(
-            cut_with_values(meta_graph.graph_def, inputs, outputs, folder / CHECKPOINT), name=""
-        )
+        tf.import_graph_def(part, name="")
 
 
 def _has_checkpoint(folder: Path) -> bool:

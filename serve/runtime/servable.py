@@ -20,6 +20,7 @@ from serve.versions import read_provenance
 from train.acceleration.runtime import Network
 from train.contract.graph_walk import ancestors, node_name
 from train.contract.inference import DEFAULT, LOGITS_TENSOR, PICTURES_TENSOR, PIXELS
+from train.host.sessions import quick_to_compile
 
 _CALLING_THREAD = -1  # as an inter-op thread pool
 _CACHED_SUBGRAPHS = 64
@@ -53,10 +54,12 @@ class Servable:
         threads = options.session_config.intra_op_parallelism_threads
         self.runtime, self.network = engine or load_engine(folder, form, threads)
         self._network_output = form.output if form else LOGITS_TENSOR
-        config = copy.copy(options.session_config)
+        config = quick_to_compile(copy.copy(options.session_config))
         if self.network:
             # The cores already have a picture each; sharing out its resizing as well only adds wake-ups.
             config.intra_op_parallelism_threads = 1
+            # Without the network, there is nothing to optimise.
+            config.graph_options.rewrite_options.disable_meta_optimizer |= bool(options.only_signature)
         self._session = tf.Session(graph=tf.Graph(), config=config)
         self._subgraph = lru_cache(_CACHED_SUBGRAPHS)(self._compile)
         self._busy_threads: set[int] = set()

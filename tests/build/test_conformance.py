@@ -3,6 +3,7 @@
 The networks are shrunk. tests/test_published_networks.py takes each at its real size.
 """
 
+import importlib.util
 import shutil
 from contextlib import closing
 from dataclasses import replace
@@ -18,8 +19,11 @@ from build.config.resolving import load_config
 from build.datasets.sample import draw_sample
 from graphs.backbones import DINOv2, ResNet18, ResNet50, SigLIP2, googlenet, vgg
 from graphs.registry import BACKBONES
+from graphs.weight_sets import weight_sets
 from serve.exporting.publishing import export
-from serve.runtime.servable import LoadOptions, Servable, Task
+from serve.portable.converters import FORMATS
+from serve.portable.stage import export_portable
+from serve.runtime.servable import LoadOptions, Servable
 from tests.commands import TINY_NET, settings
 from tests.gpu_rules import needs_cuda_build, without_gpu_kernel
 from tests.in_process import FLOAT32, assert_same_change, compiled, finished, stepping, variables_in
@@ -185,6 +189,20 @@ def test_so_does_every_op_of_each_recipe(network, photos, recipe, tmp_path):
     assert not without_gpu_kernel(compiled(tmp_path / "graph.meta", network, *options))
 
 
+def by_usual_trunk(trunk):
+    """Every network, as a slow test where `trunk` is not the kind that it has by default."""
+
+    def is_usual(name):
+        published = weight_sets(BACKBONES.components[name])
+        return not published or published[0].trunk == trunk
+
+    cases = [
+        pytest.param(name, marks=[] if is_usual(name) else pytest.mark.slow) for name in BACKBONES.components
+    ]
+    return pytest.mark.parametrize("network", cases, indirect=True, scope="module")
+
+
+@by_usual_trunk("learning")
 def test_every_signature_of_a_learnt_trunk_gives_the_evaluations_answers(one_tower, tmp_path):
     artifact, _, _, checkpoint = one_tower
     dataset = artifact.manifest.dataset
@@ -199,6 +217,7 @@ def test_every_signature_of_a_learnt_trunk_gives_the_evaluations_answers(one_tow
     assert_signatures(version, run, examples, softmax(logits[: len(examples)], axis=1))
 
 
+@by_usual_trunk("frozen")
 def test_a_frozen_trunk_gives_the_same_vectors_on_towers_in_openvino_and_in_the_export(
     frozen, tmp_path, store
 ):
@@ -219,19 +238,14 @@ def test_a_frozen_trunk_gives_the_same_vectors_on_towers_in_openvino_and_in_the_
     assert_signatures(version, run, examples, expected)
     with closing(Servable(version, LoadOptions())) as servable:
         assert servable.runtime.startswith("OpenVINO")
-        answer = ask(servable, inference.DEFAULT, files(run, examples))["probabilities"]
+        answer = servable.ask(inference.DEFAULT, files(run, examples))["probabilities"]
         np.testing.assert_allclose(answer, expected, atol=0.1)
-        embedding = ask(servable, inference.EMBEDDING, files(run, examples))["embedding"]
+        embedding = servable.ask(inference.EMBEDDING, files(run, examples))["embedding"]
         np.testing.assert_allclose(embedding, vectors[0], atol=1e-4)
 
 
 def files(run, examples):
     return np.array([(run.data_root / each.path).read_bytes() for each in examples], object)
-
-
-def ask(servable, name, rows):
-    signature = servable.signatures[name]
-    return servable.run(Task(name, dict.fromkeys(signature.inputs, rows), tuple(signature.outputs)))
 
 
 def assert_signatures(version, run, examples, probabilities):
@@ -241,7 +255,7 @@ def assert_signatures(version, run, examples, probabilities):
     records = np.array([tf.train.Example(features=each).SerializeToString() for each in features], object)
     inputs = {inference.PIXELS: pixels, inference.EXAMPLES: records}
     with closing(Servable(version, LoadOptions(accelerate=False))) as servable:
-        answers = {name: ask(servable, name, inputs.get(name, encoded)) for name in servable.signatures}
+        answers = {name: servable.ask(name, inputs.get(name, encoded)) for name in servable.signatures}
     assert np.ptp(probabilities, axis=0).max() > 1e-4
     assert len(answers) == 6
     embedding = answers.pop(inference.EMBEDDING)["embedding"]
@@ -256,6 +270,12 @@ def assert_signatures(version, run, examples, probabilities):
     maps = answers[inference.EXPLAIN]["activation_map"]
     assert maps[0].max() == pytest.approx(1) and maps[0].min() < 0.9
     np.testing.assert_allclose(maps[0], map_by_differences(run, pixels[:1]), atol=0.05)
+    for name, kind in FORMATS.items():
+        if all(map(importlib.util.find_spec, kind.packages)):
+            export_portable(version, name, file := version.with_suffix(kind.suffix))
+            np.testing.assert_allclose(
+                kind.load(file.read_bytes())(pixels), probabilities, atol=1e-4, rtol=1e-2
+            )
 
 
 def map_by_differences(run, picture):

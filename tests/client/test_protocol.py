@@ -6,7 +6,8 @@ import tensorflow.compat.v1 as tf
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow_serving.apis import get_model_metadata_pb2, predict_pb2
 
-from client.protocol import MESSAGES, rows_of
+from client import messages_pb2
+from client.protocol import rows_of
 
 OFFICIAL = {
     "PredictRequest": predict_pb2.PredictRequest,
@@ -28,7 +29,7 @@ def assert_subset(ours, official):
 
 @pytest.mark.parametrize("name", OFFICIAL)
 def test_every_field_is_declared_as_in_the_official_protocol(name):
-    assert_subset(MESSAGES[name].DESCRIPTOR, OFFICIAL[name].DESCRIPTOR)
+    assert_subset(getattr(messages_pb2, name).DESCRIPTOR, OFFICIAL[name].DESCRIPTOR)
 
 
 STRINGS = [[b"", b"x" * 20_000], [b"ab", b"y" * 128]]
@@ -56,4 +57,4 @@ def test_both_encodings_of_a_tensor_are_read_as_tensorflow_reads_them(dtype, fie
         wire = TensorProto(dtype=dtype.as_datatype_enum, tensor_shape=shape, **values).SerializeToString()
         with tf.Graph().as_default(), tf.Session() as session:
             assert session.run(tf.io.parse_tensor(wire, dtype)).tolist() == rows
-        assert [list(row) for row in rows_of(MESSAGES["Tensor"].FromString(wire))] == rows
+        assert [list(row) for row in rows_of(messages_pb2.Tensor.FromString(wire))] == rows

@@ -8,7 +8,7 @@ from tests.datasets.shaping import FLAT, IN_FOLDERS, VAL, Shape
 def test_json_gives_each_files_stated_split_and_label_without_tensorflow(tmp_path):
     expected = Shape(FLAT, {"{split}.txt": "{path} {name}"}, VAL, strays=("extra.jpg",)).write(tmp_path)
     output = run("towerline", "check", tmp_path, "--json", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "| build.check" in output.replace("|   ", "| ") and "tensorflow" not in output
+    assert " build.datasets.opening" in output and "tensorflow" not in output
     record = json.loads("\n".join(line for line in output.splitlines() if not line.startswith("import time")))
     assert record["classes"] == ["heron", "kite", "owl", "wren"]
     assert record["files"] == {path: {"split": s, "labels": [label]} for path, (s, label) in expected.items()}

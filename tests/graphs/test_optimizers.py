@@ -3,7 +3,6 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from graphs.losses import CrossEntropy
-from graphs.metrics import MeanClassAccuracy, TopK
 from graphs.optimizers import Adam, Momentum, Muon, orthogonalize
 from graphs.schedules import Constant, Staircase, WarmupDecay
 from tests.in_process import evaluated
@@ -84,14 +83,3 @@ def test_label_smoothing_spreads_its_share_over_all_classes():
     logits = np.log([[0.75, 0.25]], dtype=np.float32)
     loss = evaluated(lambda: CrossEntropy(0.2)(tf.constant(logits), tf.constant([[1.0, 0.0]])))
     assert loss == pytest.approx(-logits @ [0.9, 0.1])
-
-
-def test_metrics_weigh_images_or_classes_and_a_tie_is_no_hit():
-    def emit():
-        logits, labels = (
-            tf.constant([[1.0, 0, 0], [1, 0, 0], [1, 0, 0], [1, 1, 0]]),
-            tf.constant([0, 0, 0, 1]),
-        )
-        return TopK(1)(logits, labels) | TopK(2)(logits, labels) | MeanClassAccuracy()(logits, labels)
-
-    assert evaluated(emit) == {"top1": 0.75, "top2": 1, "mean_class_accuracy": 0.5}

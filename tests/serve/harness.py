@@ -76,10 +76,10 @@ class Server(Endpoint):
 
 
 @contextmanager
-def running_server(*flags, ready="Ready", cwd=None):
+def running_server(*flags, ready="Ready", cwd=None, command=("serve.run",)):
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     port, rest_port = free_ports(2)
-    command = [sys.executable, "-m", "serve.run", f"--port={port}", f"--rest_api_port={rest_port}", *flags]
+    command = [sys.executable, "-m", *command, f"--port={port}", f"--rest_api_port={rest_port}", *flags]
     with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen(command, stdout=log, stderr=log, cwd=cwd, env=environment)
         server = Server(process, Path(log.name), port, rest_port)

@@ -22,10 +22,17 @@ from serve.exporting import acceleration, trial
 from serve.exporting.publishing import export, publish
 from serve.exporting.saved_model import read_saved_model, sample_input
 from serve.exporting.verification import verify
+from serve.runtime.errors import DamagedModelError
 from serve.runtime.servable import LoadOptions, Servable
 from serve.server.config_files import read_batching, read_message
-from serve.server.errors import ServingError
-from serve.versions import ANSWERS_FILE, NETWORK_FILE, PROVENANCE_FILE, Acceleration, network_checksums
+from serve.versions import (
+    ANSWERS_FILE,
+    NETWORK_FILE,
+    PROVENANCE_FILE,
+    Acceleration,
+    checksums,
+    read_network_files,
+)
 from tests.commands import finish, run, start
 from tests.serve.harness import fails_with, free_ports, running_server
 from tests.serve.models import config_list, model_config
@@ -172,7 +179,7 @@ def test_the_measured_form_is_the_one_that_serves(server, exported, plain):
 def test_an_unmeasured_precision_or_a_half_copied_network_never_serves(exported, tmp_path):
     version = shutil.copytree(exported.version, tmp_path / "1")
     os.truncate((version / NETWORK_FILE).with_suffix(".bin"), 100)
-    with pytest.raises(ServingError, match="incomplete"):
+    with pytest.raises(DamagedModelError, match="incomplete"):
         Servable(version, LoadOptions())
     recorded = provenance(version)
     recorded["acceleration"]["float_type"] = "f8e4m3"
@@ -189,7 +196,7 @@ def test_a_cpu_that_answers_otherwise_than_the_exports_leaves_the_network_to_ten
     # As if the export's CPU had made no rounding error at all.
     np.savez(version / ANSWERS_FILE, **stored | {"measured": stored["float32"]})
     recorded = provenance(version)
-    recorded["acceleration"]["sha256"] = network_checksums(version)
+    recorded["acceleration"]["sha256"] = checksums(read_network_files(version))
     (version / PROVENANCE_FILE).write_text(json.dumps(recorded))
     with closing(Servable(version, LoadOptions())) as servable:
         assert servable.network is None

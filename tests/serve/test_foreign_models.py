@@ -6,10 +6,10 @@ from contextlib import closing
 import pytest
 import tensorflow as tf
 
+from serve.runtime.errors import IncompleteModelError
 from serve.runtime.servable import LoadOptions, Servable
 from serve.server.bounds.json_body import parse_body
 from serve.server.bounds.parsing import NO_LIMITS
-from serve.server.errors import ServingError
 from serve.server.protocol.json_format import predict_reply, predict_task
 from serve.server.protocol.messages import Translator
 
@@ -43,5 +43,5 @@ def test_a_tensorflow_2_model_with_a_table_in_its_assets_and_a_default_input(tmp
 
 
 def test_other_tags_are_not_found(affine):
-    with pytest.raises(ServingError, match="no MetaGraph tagged serve,gpu"):
+    with pytest.raises(IncompleteModelError, match="no MetaGraph tagged serve,gpu"):
         Servable(affine[1], LoadOptions(tags=["serve", "gpu"]))

@@ -72,9 +72,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     channel = _Channel()
     prefer_own_packages()
-    from train.host.commands import UserError, in_words, silence_libraries
+    from train.host.commands import UserError, in_words, lower_log_levels
 
-    silence_libraries()
+    lower_log_levels()
     while request := channel.requests.get():
         function, arguments, folder, terminals = request
         sys.stdout, sys.stderr = (_Relay(channel, name, terminals[name]) for name in ("stdout", "stderr"))

@@ -1,12 +1,10 @@
 """Cuts out the part of a graph that lies between some tensors."""
 
 import copy
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from train.contract.graph_walk import ancestors, node_name
-from train.contract.inference import stored_values
 
 
 def cut(graph_def: Any, inputs: Mapping[str, Any], outputs: Sequence[str]) -> tuple[Any, list[str]]:
@@ -36,16 +34,12 @@ def cut(graph_def: Any, inputs: Mapping[str, Any], outputs: Sequence[str]) -> tu
     return part, variables
 
 
-def cut_with_values(
-    graph_def: Any, inputs: Mapping[str, Any], outputs: Sequence[str], checkpoint: Path
-) -> Any:
-    """The part, with each variable as a constant."""
+def set_values(part: Any, values: Iterable[tuple[str, Any]]) -> None:
+    """Turns the placeholders of these names into constants."""
     import tensorflow.compat.v1 as tf
 
-    part, variables = cut(graph_def, inputs, outputs)
     nodes = {node.name: node for node in part.node}
-    for name, value in stored_values(checkpoint, variables):
+    for name, value in values:
         nodes[name].op = "Const"
         del nodes[name].attr["shape"]
         nodes[name].attr["value"].tensor.CopyFrom(tf.make_tensor_proto(value))
-    return part

@@ -7,6 +7,7 @@ from typing import Any
 from train.contract.artifact import Artifact
 from train.host.checkpoint_paths import restorable
 from train.host.commands import UserError
+from train.host.sessions import quick_to_compile
 
 DEFAULT = "serving_default"  # image_bytes -> probabilities, and the best five classes and scores
 PIXELS = "pixels"  # pixels: uint8 RGB [batch, height, width, 3] -> as DEFAULT
@@ -31,7 +32,7 @@ def open_inference(artifact: Artifact, checkpoint: Path, temperature: float) -> 
 
     with tf.Graph().as_default():
         saver = tf.train.import_meta_graph(artifact.inference_graph)
-        session = tf.Session(config=tf.ConfigProto(device_count={"GPU": 0}))
+        session = tf.Session(config=quick_to_compile(tf.ConfigProto(device_count={"GPU": 0})))
         with restorable(checkpoint) as path:
             saver.restore(session, str(path))
         (variable,) = tf.global_variables(f"{TEMPERATURE_VARIABLE}:")

@@ -6,7 +6,8 @@ import importlib
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from difflib import get_close_matches
 from typing import Any, NoReturn, TypeVar
@@ -26,7 +27,7 @@ class BrokenFileError(UserError):
         self.finding = f"{path} {reason}"
 
 
-def silence_libraries() -> None:
+def lower_log_levels() -> None:
     """Call before TensorFlow or gRPC is imported."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
@@ -41,7 +42,7 @@ def in_words(error: Exception) -> str:
 def run_command(main: Callable[[], int | None], *expected: type[Exception]) -> NoReturn:
     """Run a command's `main` and exit with its status. The `expected` errors are worded for the user too."""
     worded: tuple[type[Exception], ...] = (UserError, OSError, *expected)
-    silence_libraries()
+    lower_log_levels()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         sys.exit(main())
@@ -53,24 +54,32 @@ def run_command(main: Callable[[], int | None], *expected: type[Exception]) -> N
         sys.exit(INTERRUPTED_STATUS)
 
 
+@contextmanager
+def silenced_libraries() -> Iterator[None]:
+    """For those that write straight to the descriptor, where no log level applies."""
+    terminal = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(terminal, 2)
+        os.close(terminal)
+
+
 def load_tensorflow() -> None:
     """Import TensorFlow in silence. A command calls this once its quick checks have passed."""
-    # The libraries write to the descriptor as they load, before any log level applies.
-    terminal = os.dup(2)
     # TensorFlow imports Keras if it can, which takes a third of the time. Nothing here uses it.
     hide_keras = "keras" not in sys.modules
     sys.modules.setdefault("keras", None)  # type: ignore[arg-type]
     # What it creates lives to the end, so the collector need never walk it.
     gc.disable()
     try:
-        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
-            os.dup2(nowhere.fileno(), 2)
-        tf = importlib.import_module("tensorflow.compat.v1")
+        with silenced_libraries():
+            tf = importlib.import_module("tensorflow.compat.v1")
     finally:
         gc.freeze()
         gc.enable()
-        os.dup2(terminal, 2)
-        os.close(terminal)
         if hide_keras:
             del sys.modules["keras"]
     tf.logging.set_verbosity(tf.logging.ERROR)

@@ -8,6 +8,7 @@ from train.contract.artifact import Artifact
 from train.host import cpu
 from train.host.checkpoint_paths import restorable
 from train.host.commands import UserError
+from train.host.sessions import quick_to_compile
 from train.session.hardware import Hardware, specialize
 
 
@@ -74,7 +75,7 @@ class Program:
 def session_options(task: str = "") -> Any:
     import tensorflow.compat.v1 as tf
 
-    options = tf.ConfigProto(allow_soft_placement=True)
+    options = quick_to_compile(tf.ConfigProto(allow_soft_placement=True))
     # Many ops are too small to split over the cores, and the readers need threads of their own.
     options.inter_op_parallelism_threads = 2 * cpu.core_count()
     options.gpu_options.allow_growth = True

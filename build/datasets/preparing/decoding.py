@@ -15,6 +15,7 @@ from graphs.lazy import Tensor, tf
 from train.contract.manifest import SKETCH_SIDE, Box
 from train.host.cpu import core_count
 from train.host.decoder_output import captured_decoder_output
+from train.host.sessions import quick_to_compile
 
 MAX_THREADS = 16  # each may hold a large photo, decoded
 THUMBNAIL_SIDE, COLOUR_SIDE = 28, SKETCH_SIDE
@@ -113,7 +114,7 @@ def _decoder(crop_to_box: bool) -> Iterator[Any]:
             findings = tf.identity(mask), touches, *(tf.cast(each + 0.5, tf.uint8) for each in small)
     # With -1, ops run on the calling thread: handing each to a pool costs more than a small image does.
     config = tf.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=-1)
-    with tf.Session(graph=graph, config=config) as session:
+    with tf.Session(graph=graph, config=quick_to_compile(config)) as session:
         yield session.make_callable(findings, [contents, box][: 1 + crop_to_box])
 
 
