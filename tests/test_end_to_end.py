@@ -10,6 +10,7 @@ import pytest
 
 from build.config.resolving import load_config
 from tests.commands import ROOT, TINY_NET, run
+from tests.readme import lay_out_photos, run_python_lines, run_shell_lines
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
@@ -51,7 +52,7 @@ def test_the_documented_configuration_loads_and_every_setting_is_documented(tmp_
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_installed_outside_the_checkout_beside_pypas_build(tmp_path, source):
+def test_installed_outside_the_checkout_beside_pypas_build(real_data, tmp_path, source):
     def python(*arguments):
         command = [tmp_path / "env/bin/python", "-m", *arguments]
         return subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
@@ -69,6 +70,9 @@ def test_installed_outside_the_checkout_beside_pypas_build(tmp_path, source):
         sysconfig.get_path("purelib")
     )
     assert_right_answers(python("build.all", "-c", TINY_NET))
+    lay_out_photos(real_data, tmp_path / "work")
+    run_shell_lines(tmp_path / "env/bin", tmp_path / "work")
+    run_python_lines(tmp_path / "env/bin", tmp_path / "work")
     if source == "wheel":
         python("pip", "uninstall", "--yes", "towerline")
         assert python("build", "--version").startswith("build ")

@@ -1,7 +1,7 @@
 """Each real network once, with its published weights."""
 
-import re
-import shutil
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,8 +17,8 @@ from graphs.backbones import VGG16, DINOv2, GoogLeNet, ResNet18, ResNet50, SigLI
 from graphs.heads import FullyConnectedHead
 from graphs.network import Network, Speedups
 from graphs.parameters import Parameters
-from tests.commands import run
 from tests.in_process import compiled
+from tests.readme import PRODUCTS, lay_out_photos, run_shell_lines
 from tests.train.runs import result
 from train.contract import inference
 from train.contract.runs import read_run
@@ -79,22 +79,15 @@ def test_the_weights_of_a_deeper_resnet_are_refused(real_data, tmp_path):
         compiled(tmp_path / "graph.meta", "resnet18", "--pretrained", tmp_path / "resnet20.safetensors")
 
 
-def test_one_photo_of_each_product_is_enough_by_default_and_the_map_finds_it(real_data, tmp_path, store):
-    products = ["Banana", "Leek", "Pineapple", "Watermelon"]
-    for split, count in [("train", 1), ("test", 2)]:
-        for product in products:
-            (tmp_path / "photos" / split / product).mkdir(parents=True)
-            for photo in sorted((real_data / "grocery" / split / product).iterdir())[:count]:
-                shutil.copy(photo, tmp_path / "photos" / split / product)
-    output = run("build.all", "photos", cwd=tmp_path)
-    assert len(re.findall(r"/test/(\w+)/\S+ +[\d.]+ +\1", output)) == 4
-    assert not re.search("WARNING|oneDNN|absl", output)
+def test_by_the_readme_one_photo_of_each_product_is_enough_and_the_map_finds_it(real_data, tmp_path, store):
+    lay_out_photos(real_data, tmp_path)
+    run_shell_lines(Path(sys.executable).parent, tmp_path)
     outcome = result(tmp_path / "out/runs/siglip2")
     assert (outcome["top1"], outcome["fit"]["anchor_weight"]) == (1, 0.5)
 
     stored, pictures = read_run(tmp_path / "out/runs/siglip2"), np.full((4, 224, 224, 3), 128, np.uint8)
     corners = [np.s_[row : row + 112, column : column + 112] for row in (0, 112) for column in (0, 112)]
-    for picture, product, corner in zip(pictures, products, corners, strict=True):
+    for picture, product, corner in zip(pictures, PRODUCTS, corners, strict=True):
         picture[corner] = Image.open(min((tmp_path / "photos/test" / product).iterdir())).resize((112, 112))
     output = stored.artifact.inference_graph.signature_def[inference.EXPLAIN].outputs["activation_map"].name
     with inference.open_inference(stored.artifact, stored.checkpoint, 1) as session:
