@@ -4,6 +4,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 
 from graphs import registry
 from tests.browser import Browser
@@ -41,18 +42,32 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def tiny_graph(tmp_path_factory):
-    """The documented plug-in network, compiled for the built-in sample, which lies in graph.sample."""
-    folder = tmp_path_factory.mktemp("tiny")
-    run("build.graph", "-c", TINY_NET, cwd=folder)
-    return folder / "graph.meta"
+def once(tmp_path_factory):
+    """Runs a command in a folder of that name, once for all workers. Gives the folder and the output."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def once(name, *command, **options):
+        (folder := shared / name).mkdir(exist_ok=True)
+        log = shared / f"{command[0]}.log"
+        with FileLock(f"{log}.lock"):
+            if not log.exists():
+                log.write_text(run(*command, cwd=folder, **options))
+        return folder, log.read_text()
+
+    return once
 
 
 @pytest.fixture(scope="session")
-def tiny_run(tiny_graph):
+def tiny_graph(once):
+    """The documented plug-in network, compiled for the built-in sample, which lies in graph.sample."""
+    return once("tiny", "build.graph", "-c", TINY_NET)[0] / "graph.meta"
+
+
+@pytest.fixture(scope="session")
+def tiny_run(once, tiny_graph):
     """The finished run of `tiny_graph`. Tests must not change it."""
-    run("train.run", "graph.meta", cwd=tiny_graph.parent)
-    return tiny_graph.parent / "runs" / "tinynet"
+    return once("tiny", "train.run", "graph.meta")[0] / "runs/tinynet"
 
 
 @pytest.fixture
@@ -74,11 +89,10 @@ def browser(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def exported(tiny_run, tmp_path_factory):
+def exported(once, tiny_run):
     """What `serve.export` wrote and printed with its defaults. Tests must not change it."""
-    folder = tmp_path_factory.mktemp("export")
-    home = tmp_path_factory.mktemp("home")
-    output = run(
-        "serve.export", tiny_run, cwd=folder, env={"HOME": str(home), "XDG_CACHE_HOME": "", "CI": ""}
+    (home := tiny_run.parents[2] / "home").mkdir(exist_ok=True)
+    folder, output = once(
+        "export", "serve.export", tiny_run, env={"HOME": str(home), "XDG_CACHE_HOME": "", "CI": ""}
     )
     return SimpleNamespace(version=folder / "models/tinynet/1", output=output, home=home)

@@ -16,7 +16,7 @@ from train.contract.runs import read_state
 RELEASES = {"0.1.0": "1d82345", "version-1": "5168139"}
 
 
-@pytest.fixture(params=RELEASES)
+@pytest.fixture(params=[pytest.param("0.1.0", marks=pytest.mark.slow), "version-1"])
 def release(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
     try:
@@ -45,6 +45,11 @@ def test_a_stored_run_resumes_and_a_stored_export_is_served(release, tmp_path):
     with running_server(f"--model_base_path={tmp_path}/models/shapes", "--model_name=shapes") as server:
         answer = run("client.predict", photo, "--server", server.address, "--model", "shapes", "--json")
         assert "(OpenVINO" in server.output
+    local = run("towerline", "predict", tmp_path / "models/shapes", photo, "--json")
+    assert json.loads(local)[0]["predictions"][0] == pytest.approx(
+        json.loads(answer)[0]["predictions"][0], abs=1e-4
+    )
+    assert "may have seen" in run("towerline", "evaluate", "models/shapes", "graph.sample/test", cwd=tmp_path)
     assert json.loads(answer)[0]["predictions"][0]["class"] == photo.parent.name
 
 

@@ -208,9 +208,11 @@ def test_names_stay_text_and_fit_a_phone(browser, show, classes):
     assert sorted(browser.each("#class-table td:first-child")) == sorted(data.manifest.dataset.classes)
     for selector in (".grid bdi", "#pairs bdi", ".mistake dd"):
         assert set(browser.each(selector)) >= set(HOSTILE)
-    assert set(browser.each(".path")) == {data.test.examples[each.index].path for each in data.mistakes}
+    assert set(browser.each(".path")) == {
+        data.test.examples[each.index].path for each in data.exhibits.mistakes
+    }
     assert browser.each("#commands, #config") == [*data.commands, data.config_yaml]
-    assert browser.each("img", "node.naturalWidth > 0") == [True] * (2 * len(data.mistakes) + 4)
+    assert browser.each("img", "node.naturalWidth > 0") == [True] * (2 * len(data.exhibits.mistakes) + 4)
     assert len(browser.each("script:not([type])")) == 1
     assert browser.evaluate("window.broken") is None
     assert browser.each("html", "node.scrollWidth - node.clientWidth") == [0]

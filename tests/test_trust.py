@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
+import build.graph
 from tests.commands import TINY_NET, run, settings
 from tests.datasets.pictures import write
 from tests.images.drawing import encode
@@ -50,7 +51,13 @@ def project(tmp_path_factory):
     for file in TINY_NET.parent.glob("tiny_net.*"):
         shutil.copy(file, folder)
     built = run(
-        "build.graph", "-c", folder / TINY_NET.name, "--data", archive, *settings(epochs=20), cwd=folder
+        "build.graph",
+        "-c",
+        folder / TINY_NET.name,
+        "--data",
+        archive,
+        *settings(epochs=20, PIPELINE__size=64),
+        cwd=folder,
     )
     trained = run("train.run", "graph.meta", cwd=folder)
     shutil.rmtree(folder / "graph.pictures")  # the run has its own
@@ -108,8 +115,8 @@ def test_weights_are_tested_only_with_the_scaling_that_they_learnt(tiny_run, tmp
     checkpoint = next(tiny_run.glob("*_0*.index"))
     for part in tiny_run.glob(f"{checkpoint.stem}.*"):
         shutil.copy(part, tmp_path)
-    for weights in (tiny_run, checkpoint.name):
-        output = run("train.run", "graph.meta", "--test", "--weights", weights, cwd=tmp_path, status=1)
-        assert "expects other preprocessing" in output
-    run(*shlex.split(output.partition("python -m ")[2]), cwd=tmp_path)
+    for weights in (tiny_run, tmp_path / checkpoint.name):
+        with pytest.raises(UserError, match="expects other preprocessing") as refusal:
+            finished(tmp_path / "graph.meta", tmp_path / "run", "--test", "--weights", weights)
+    build.graph.main(shlex.split(str(refusal.value).partition("python -m build.graph ")[2]))
     assert "top-1 100.00%" in run("train.run", "graph.meta", "--test", "--weights", tiny_run, cwd=tmp_path)

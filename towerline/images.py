@@ -1,5 +1,6 @@
 """Turns what a caller hands to `predict` into batches that a child process can take."""
 
+import io
 import os
 import pickle
 import sys
@@ -28,16 +29,17 @@ def batches(images: Any, find: Callable[[str], list[str]]) -> Iterator[list[Pack
 
 
 def _each(images: Any) -> Iterable[Any]:
-    if hasattr(images, "__array__") and str(getattr(images, "dtype", "O"))[:1] in "uifb":
+    if hasattr(images, "__array__") and getattr(images, "ndim", 0) >= 2:
         return images if images.ndim == 4 else [images]
-    is_one = isinstance(images, str | bytes | bytearray | memoryview) or not isinstance(images, Iterable)
-    return [images] if is_one else images
+    is_one = isinstance(images, str | bytes | bytearray | memoryview) or hasattr(images, "read")
+    return images if isinstance(images, Iterable) and not is_one else [images]
 
 
 def _packed(image: Any, find: Callable[[str], list[str]]) -> list[Packed]:
     if isinstance(image, str | os.PathLike):
         path = os.fsdecode(image)
         return [path] if os.path.isfile(path) else [*find(path)]  # noqa: PTH113  (Path.is_file can raise)
+    image = image.read() if isinstance(image, io.BufferedIOBase | io.RawIOBase) else image
     if isinstance(image, bytes | bytearray | memoryview):
         return [pickle.dumps(bytes(image))]
     # A library that the caller has not imported cannot have made the image.

@@ -34,6 +34,9 @@ class Model:
     def __repr__(self) -> str:
         return f"towerline.load({str(self.path)!r})"
 
+    def __reduce__(self) -> tuple[type[Self], tuple[Path, Path | None]]:
+        return type(self), (self.path, self.report)
+
     def __enter__(self) -> Self:
         return self
 

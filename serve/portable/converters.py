@@ -31,6 +31,7 @@ def _to_onnx(graph: Any, values: Values, metadata: dict[str, str]) -> bytes:
         input_names=[f"{name}:0" for name in (INPUT, *values)],
         output_names=[f"{OUTPUT}:0"],
         opset=_OPSET,
+        custom_op_handlers={"Erfc": (_erfc, [])},
         tensors_to_rename={f"{name}:0": name for name in (INPUT, OUTPUT, *values)},
     )
     # The weights go in only now, as the converter would hold some thirty copies of them.
@@ -43,6 +44,15 @@ def _to_onnx(graph: Any, values: Values, metadata: dict[str, str]) -> bytes:
         tensor.type.tensor_type.shape.dim[0].dim_param = "batch"
     onnx.helper.set_model_props(model, metadata)
     return model.SerializeToString()
+
+
+def _erfc(graph: Any, node: Any, *_: object, **__: object) -> None:
+    """The exact GELU has this op, which ONNX lacks."""
+    import numpy as np
+
+    one = graph.make_const(f"{node.name}/one", np.array(1, np.float32))
+    node.type = "Sub"
+    graph.replace_inputs(node, [one.output[0], graph.make_node("Erf", node.input[:]).output[0]])
 
 
 def _in_onnx_runtime(contents: bytes) -> Run:

@@ -106,6 +106,19 @@ def frozen(network, one_tower, tmp_path_factory):
     return compiled(folder / "graph.meta", network, *options)
 
 
+def quick_for(names):
+    """Every network: those of these names always, and the others as slow tests."""
+    cases = [
+        pytest.param(name, marks=[] if name in names else pytest.mark.slow) for name in BACKBONES.components
+    ]
+    return pytest.mark.parametrize("network", cases, indirect=True, scope="module")
+
+
+def by_usual_trunk(trunk):
+    usual = {name: [each.trunk for each in weight_sets(kind)] for name, kind in BACKBONES.components.items()}
+    return quick_for([name for name, trunks in usual.items() if trunks[:1] in ([], [trunk])])
+
+
 def learnt(weights):
     """Less the statistics, and the keys' biases, which a softmax cannot see."""
     return {name: value for name, value in weights.items() if not name.endswith(("mean", "key/biases"))}
@@ -134,6 +147,7 @@ def test_a_resumed_run_ends_with_the_same_bits(one_tower):
         np.testing.assert_equal(stepper.weights(), expected)
 
 
+@quick_for(["TinyNet", "ResNet18"])
 def test_xla_compiles_the_tower_as_one_cluster_with_the_same_numbers(one_tower):
     artifact, start, expected, checkpoint = one_tower
     with stepping(artifact, Hardware(FLOAT32.devices, bfloat16=False, xla=True)) as stepper:
@@ -144,6 +158,7 @@ def test_xla_compiles_the_tower_as_one_cluster_with_the_same_numbers(one_tower):
     assert not any("Conv2D" in op for op in ops)
 
 
+@quick_for(["GoogLeNet", "SigLIP2"])
 def test_bfloat16_stays_close_to_float32_and_under_xla_the_tower_is_still_one_cluster(one_tower):
     artifact, _, _, checkpoint = one_tower
     losses = []
@@ -187,19 +202,6 @@ def test_so_does_every_op_of_each_recipe(network, photos, recipe, tmp_path):
         *settings(MODEL__pretrained="none", MODEL__trunk="learning"),
     )
     assert not without_gpu_kernel(compiled(tmp_path / "graph.meta", network, *options))
-
-
-def by_usual_trunk(trunk):
-    """Every network, as a slow test where `trunk` is not the kind that it has by default."""
-
-    def is_usual(name):
-        published = weight_sets(BACKBONES.components[name])
-        return not published or published[0].trunk == trunk
-
-    cases = [
-        pytest.param(name, marks=[] if is_usual(name) else pytest.mark.slow) for name in BACKBONES.components
-    ]
-    return pytest.mark.parametrize("network", cases, indirect=True, scope="module")
 
 
 @by_usual_trunk("learning")

@@ -115,7 +115,7 @@ def test_answers_survive_a_server_that_fails_midway(echo, tmp_path):
     write_files(tmp_path, "abc")
     process = predict(tmp_path, "--server", echo.address, "--batch-size", 1, "--json", status=1)
     assert ["error" in row for row in json.loads(process.stdout)] == [False, True, True]
-    assert process.stderr == "error: broken\nerror: stopped after 1 of 3 files\n"
+    assert process.stderr == "error: stopped after 1 of 3 files\nerror: broken\n"
 
 
 def test_ctrl_c_stops_a_waiting_client(echo, tmp_path):

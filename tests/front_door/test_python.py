@@ -68,6 +68,7 @@ def test_every_kind_of_image_gives_the_files_answer(model, sample):
         Image.open(turned),
         pixels,
         picture.convert("RGBA"),
+        io.BytesIO(path.read_bytes()),
     ]
     first, *others = model.predict(images)
     assert (first.label, first.path, others[1].path) == ("triangle", str(path), None)
@@ -103,6 +104,19 @@ def test_a_model_outlives_its_process(model, sample):
     wait_until(lambda: child.poll() is not None)
     assert model.predict(sample / "test/star/00.png")[0].label == "star"
     assert model.evaluate(sample / "test").top1 == pytest.approx(model.result["top1"], abs=0.011)
+
+
+def test_a_fork_gets_a_process_of_its_own(exported):
+    script = """
+import os, sys, towerline
+model = towerline.load(sys.argv[1])
+shared = model._process
+if not os.fork():
+    assert model.predict([]) == [] and model._call("os:getppid") == os.getpid()
+    sys.exit()
+assert os.wait()[1] == 0 and model._call("os:getppid") == os.getpid() and model._process is shared
+"""
+    subprocess.run([sys.executable, "-c", script, exported.version], check=True)
 
 
 def test_errors_are_typed(model, few):

@@ -102,7 +102,10 @@ def test_whatever_shapes_a_vector_is_part_of_its_key(build, tiny_run, tmp_path, 
     np.testing.assert_equal(variables_in(tmp_path / "started"), variables_in(tmp_path / "run4"))
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)])
+@pytest.mark.parametrize(
+    ("number", "status"),
+    [(signal.SIGKILL, -signal.SIGKILL), pytest.param(signal.SIGINT, 130, marks=pytest.mark.slow)],
+)
 def test_an_interrupted_run_resumes_to_the_same_head(build, store, tmp_path, number, status):
     graph = build(*settings(DATASET__batch_size=2, log_interval=1, save_seconds=0))
     process = start("train.run", graph, "--run-dir", tmp_path / "run")
@@ -131,6 +134,7 @@ def test_a_finished_run_is_not_fitted_again_and_its_weights_test_alike(build, tm
             finished(graph, tmp_path / "run", *options)
 
 
+@pytest.mark.slow
 def test_two_workers_of_two_towers_give_one_towers_head_and_stop_together(build, tmp_path):
     options = settings(precision="float32", DATASET__batch_size=6, log_interval=1, store_megabytes=0)
     alone = finished(build(*options, name="alone"), tmp_path / "alone")
@@ -149,6 +153,7 @@ def test_two_workers_of_two_towers_give_one_towers_head_and_stop_together(build,
     assert not list(job.homes[1].iterdir())
 
 
+@pytest.mark.slow
 def test_one_photo_a_class_goes_all_the_way_and_says_what_is_not_known(tiny_run, photos, tmp_path, store):
     for shape in (photos / "train").iterdir():
         (tmp_path / "few" / shape.name).mkdir(parents=True)

@@ -17,7 +17,8 @@ from serve.server.protocol.messages import Translator
 def answer(folder, fields):
     body = parse_body(json.dumps(fields).encode(), NO_LIMITS)
     with closing(Servable(folder, LoadOptions())) as servable:
-        return predict_reply(servable.run(predict_task(body, Translator(servable.signatures))), as_rows=False)
+        outputs = servable.run(predict_task(body, Translator(servable.signatures)))
+    return json.loads(predict_reply(outputs, as_rows=False))
 
 
 def test_a_tensorflow_2_model_with_a_table_in_its_assets_and_a_default_input(tmp_path):

@@ -60,8 +60,11 @@ def refuses_connections(host, port):
         return probe.connect_ex((host, int(port))) != 0
 
 
-def test_defaults_are_loopback_and_no_reload_rpc(server):
-    assert f"Ready: serving default; gRPC on {server.address}, REST on {server.url}" in server.output
+def test_defaults_are_loopback_and_no_reload_rpc(affine, server):
+    assert (
+        f"Ready: serving {affine[1].parent.name}; gRPC on {server.address}, REST on {server.url}"
+        in server.output
+    )
     assert f"Next: python -m client.predict IMAGE_OR_FOLDER --server {server.address}" in server.output
     for address in (server.address, server.url):
         assert refuses_connections("127.0.0.2", address.rpartition(":")[2])
@@ -106,7 +109,7 @@ def test_metrics_count_requests_by_model_and_status(server):
     name = ":tensorflow:serving:request_count"
     before = server.metric(name, model_name="default", status="OK")
     server.predict("default", X)
-    with fails_with("NOT_FOUND", "the models are: default"):
+    with fails_with("NOT_FOUND", "the models are: affine"):
         server.predict("invented", X)
     assert server.metric(name, model_name="default", status="OK") == before + 1
     assert server.metric(name, model_name="", status="NOT_FOUND") == 1

@@ -14,6 +14,7 @@ def assert_sound(report, requests):
     assert report.versions == set(range(1, LAST + 1)) - {BROKEN}
 
 
+@pytest.mark.slow
 def test_no_good_request_fails_and_memory_stays_flat(exported):
     report = soak(exported.version, 700, pause=0.1, burdens=())
     assert_sound(report, 700)

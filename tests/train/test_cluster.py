@@ -90,7 +90,7 @@ def test_two_workers_of_two_towers_match_one_tower_which_opens_no_port(alone, un
     assert "Exported" in run("serve.export", uninterrupted, "--no-accelerate", cwd=tmp_path)
 
 
-@pytest.mark.parametrize("victim", [0, 1])
+@pytest.mark.parametrize("victim", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_killing_either_worker_ends_the_other_and_a_restart_resumes(graph, uninterrupted, tmp_path, victim):
     job = Job(tmp_path, graph, "--validate")
     read_until(job.workers[victim], f"step {7 + 11 * victim}/")
@@ -101,6 +101,7 @@ def test_killing_either_worker_ends_the_other_and_a_restart_resumes(graph, unint
     assert_same_run(job.run_dir, uninterrupted)
 
 
+@pytest.mark.slow
 def test_a_signal_to_one_stops_both_and_the_run_goes_on_with_another_layout(
     graph, alone, uninterrupted, tmp_path
 ):

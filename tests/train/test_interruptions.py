@@ -30,9 +30,7 @@ def wait_for_half_a_checkpoint(process, folder):
         time.sleep(0.0001)
 
 
-@pytest.mark.parametrize(
-    "seed", [0, 1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 20))]
-)
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 20))])
 def test_sigkill(tiny_graph, uninterrupted, tmp_path, seed):
     moments, command = random.Random(seed), ["train.run", tiny_graph, "--run-dir", tmp_path, *EVERY_STEP]
     for _ in range(10):
@@ -61,6 +59,7 @@ def test_sigkill(tiny_graph, uninterrupted, tmp_path, seed):
     assert not list(tmp_path.glob("*tempstate*"))
 
 
+@pytest.mark.slow
 def test_signals_save_mid_epoch_and_the_folder_has_one_owner(tiny_graph, tiny_run, tmp_path):
     command = ["train.run", tiny_graph, "--run-dir", tmp_path, *settings(log_interval=1)]
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -35,8 +35,7 @@ class _Channel:
 
     def _listen(self) -> None:
         with suppress(EOFError, pickle.UnpicklingError):
-            while True:
-                request = pickle.load(self._calls)
+            while request := pickle.load(self._calls):
                 self.is_busy = True
                 self.requests.put(request)
         self.requests.put(None)

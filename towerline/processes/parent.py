@@ -1,5 +1,6 @@
 """The caller's side of a child process."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -25,7 +26,7 @@ class Process:
     """One call at a time. What the child prints goes to the caller's `sys.stdout` and `sys.stderr`."""
 
     def __init__(self, *, quiet: bool = False) -> None:
-        self._quiet = quiet
+        self._quiet, self._owner = quiet, os.getpid()
         command = [sys.executable, "-P", "-c", _START, ROOT]
         self._child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._calls, self._replies = cast(IO[bytes], self._child.stdin), cast(IO[bytes], self._child.stdout)
@@ -38,7 +39,8 @@ class Process:
 
     @property
     def is_open(self) -> bool:
-        return not self._calls.closed and self._child.poll() is None
+        """Not to a fork of the caller, which would get the answers to others' calls."""
+        return os.getpid() == self._owner and not self._calls.closed and self._child.poll() is None
 
     def call(self, function: str, *arguments: object) -> Any:
         """`function` is "module:name". It runs in the caller's working folder."""
@@ -57,12 +59,14 @@ class Process:
         return value
 
     def stop(self) -> None:
-        """The child takes the end of its input as SIGTERM. So it also stops if this process is killed."""
-        with suppress(BrokenPipeError):
-            self._calls.close()
+        """A busy child takes this as SIGTERM; and so it does the end of its input, if we are killed."""
+        with suppress(BrokenPipeError, ValueError), self._calls:
+            pickle.dump(None, self._calls)  # closing is not enough while a fork holds the pipe
 
     def close(self) -> None:
         """Waits while the child saves its work, unless that is interrupted too."""
+        if os.getpid() != self._owner:
+            return
         self.stop()
         try:
             with suppress(ProcessError, OSError, pickle.UnpicklingError):

@@ -37,11 +37,14 @@ def assess(
 
 def write_outcome(outcome: Outcome, classes: list[str], folder: Path) -> None:
     """The result comes last, as it marks a run as finished."""
-    np.save(logits := io.BytesIO(), outcome.test.logits)
-    write_atomically(folder / LOGITS_FILE, logits.getvalue())
     table = predictions_csv(outcome.test, classes, outcome.result.temperature)
     write_atomically(folder / PREDICTIONS_FILE, table)
     write_json(folder / RESULT_FILE, outcome.result)
+
+
+def write_logits(test: Predictions, folder: Path) -> None:
+    np.save(file := io.BytesIO(), test.logits)
+    write_atomically(folder / LOGITS_FILE, file.getvalue())
 
 
 def read_outcome(folder: Path) -> Outcome:

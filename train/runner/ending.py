@@ -7,7 +7,7 @@ import numpy as np
 from train.contract import inference, training
 from train.contract.runs import RESULT_FILE, STATE_FILE, FinishedRun
 from train.evaluation.calibration import Calibration
-from train.evaluation.outcome import Outcome, assess, write_outcome
+from train.evaluation.outcome import Outcome, assess, write_logits, write_outcome
 from train.evaluation.predictions import Predictions
 from train.host.commands import command_line
 from train.report.exhibits import AUGMENTED_SHOWN, MISTAKES_SHOWN, Exhibits, Mistake, Pixels
@@ -29,6 +29,7 @@ def measure(worker: Worker, test: Predictions, calibration: Calibration, checkpo
 
 def finish_run(job: Job, worker: Worker, outcome: Outcome, folder: Path) -> FinishedRun:
     manifest = job.artifact.manifest
+    write_logits(outcome.test, folder)
     write_outcome(outcome, manifest.dataset.classes, folder)
     Exhibits(
         _explained_mistakes(worker, outcome, folder / outcome.result.checkpoint),
