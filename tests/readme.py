@@ -46,6 +46,7 @@ def run_shell_lines(programs, folder):
             assert "serving siglip2" in read_until(server, "Try it in a browser")
         finally:
             server.terminate()
+            server.stdout.read()
     assert server.returncode == 0
 
 
