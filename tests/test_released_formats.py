@@ -1,5 +1,6 @@
 """What a released version stored opens today. Each release's own code, from git, writes the files."""
 
+import importlib.util
 import json
 import os
 import subprocess
@@ -50,6 +51,8 @@ def test_a_stored_run_resumes_and_a_stored_export_is_served(release, tmp_path):
         json.loads(answer)[0]["predictions"][0], abs=1e-4
     )
     assert "may have seen" in run("towerline", "evaluate", "models/shapes", "graph.sample/test", cwd=tmp_path)
+    if importlib.util.find_spec("tf2onnx"):
+        assert "Verified" in run("towerline", "export", "models/shapes", "--format", "onnx", cwd=tmp_path)
     assert json.loads(answer)[0]["predictions"][0]["class"] == photo.parent.name
 
 

@@ -8,12 +8,13 @@ from typing import Any
 
 from serve.portable.converters import FORMATS, INPUT, OUTPUT
 from serve.versions import CHECKPOINT
-from train.contract.graph_walk import node_name
-from train.contract.inference import PICTURES_TENSOR, PIXELS, stored_values
+from train.contract.inference import PIXELS, stored_values
 from train.host.commands import UserError, load_tensorflow, silenced_libraries
 from train.host.storage import write_atomically
 
 _SCOPE = "network"
+_RESIZING = ("resize_batch", "view/resize_batch")  # the second is format 1's
+_LAST_CLIP = "view/saturate_cast/clamp"
 _CHECKED_BATCHES = (1, 3)
 # Scores are compared by their logarithms, or a sure answer would hide any error.
 _SMALLEST_SCORE, _TOLERANCE = 1e-6, 0.02
@@ -54,15 +55,12 @@ def _from_resized_pictures(version: Path, size: int) -> tuple[Any, dict[str, Any
     from train.acceleration.cutting import cut
 
     (meta_graph,) = read_saved_model(version).meta_graphs
-    nodes = meta_graph.graph_def.node
-    view = {node.name: node for node in nodes if node.name.startswith("view/")}
-    view |= {node.name: node for node in nodes if node.name == node_name(PICTURES_TENSOR)}
-    (resized,) = {name for node in view.values() for name in node.input if node_name(name) not in view}
-    for node in view.values():
-        # The last cast clips even bytes to their own range, for which LiteRT has no kernel.
-        if node.name == "view/saturate_cast/clamp" and node.attr["T"].type == tf.uint8.as_datatype_enum:
-            node.op = "Identity"
-            del node.input[1:]
+    nodes = {node.name: node for node in meta_graph.graph_def.node}
+    resized = next(f"{name}:0" for name in _RESIZING if name in nodes)
+    # The last cast clips even bytes to their own range, for which LiteRT has no kernel.
+    if (clip := nodes.get(_LAST_CLIP)) and clip.attr["T"].type == tf.uint8.as_datatype_enum:
+        clip.op = "Identity"
+        del clip.input[1:]
     scores = meta_graph.signature_def[PIXELS].outputs[OUTPUT].name
     part, variables = cut(meta_graph.graph_def, {resized: tf.uint8}, [scores])
     with tf.Graph().as_default() as graph:

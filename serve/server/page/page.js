@@ -7,7 +7,7 @@ let queue = loadModels();
 async function ask(address, options) {
   const response = await fetch(address, options);
   const reply = await response.json();
-  if (!response.ok) throw new Error(reply.error);
+  if (!response.ok) throw new Error(reply.error.replace(/^assertion failed: \[(.*)\]$/, "$1"));
   return reply;
 }
 
