@@ -98,7 +98,7 @@ def holds_every_pixel(jpeg: bytes, scans: bytes) -> bool:
     try:
         has_every_scan = _finished_coefficients(scans) >= _BLOCK * _opened(jpeg, "JPEG").layers
         return has_every_scan and checksum(b"\x00") == checksum(b"\xb6\x5d") == checksum(b"")
-    except (OSError, SyntaxError, ValueError, IndexError):
+    except OSError, SyntaxError, ValueError, IndexError:
         return False
 
 

@@ -11,7 +11,7 @@ from graphs.transforms import Batch, Transform
 from graphs.trunk import evidence_layer
 from graphs.weight_sets import Scaling
 
-Stack = Callable[[Layer], Layer]  # a backbone, which emits the trunk, or a head
+type Stack = Callable[[Layer], Layer]  # a backbone, which emits the trunk, or a head
 
 LOGITS_LAYER = "new_logits"
 

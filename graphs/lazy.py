@@ -4,11 +4,11 @@ Importing TensorFlow takes seconds, and checking a configuration needs only the 
 """
 
 import importlib
-from typing import Any, TypeAlias
+from typing import Any
 
-Tensor: TypeAlias = Any
-Variable: TypeAlias = Any
-Operation: TypeAlias = Any
+type Tensor = Any
+type Variable = Any
+type Operation = Any
 
 
 class _LazyTensorFlow:

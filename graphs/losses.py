@@ -7,7 +7,7 @@ from graphs.lazy import Tensor, tf
 from graphs.registry import LOSSES
 from graphs.settings import BelowOne
 
-Loss = Callable[[Tensor, Tensor], Tensor]
+type Loss = Callable[[Tensor, Tensor], Tensor]
 
 
 @LOSSES.register

@@ -12,7 +12,7 @@ class StandardMetric:
     """One that `train.evaluation` knows by its `str`, so it needs no ops."""
 
 
-Metric = StandardMetric | Callable[[Tensor, Tensor], dict[str, Tensor]]
+type Metric = StandardMetric | Callable[[Tensor, Tensor], dict[str, Tensor]]
 
 
 @METRICS.register

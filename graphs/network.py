@@ -1,7 +1,5 @@
 """A chainable network builder: `net.feed("data").conv(3, 64, "conv1").max_pool(2, 2, "pool1")`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

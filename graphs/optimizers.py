@@ -12,7 +12,7 @@ from graphs.registry import OPTIMIZERS, SCHEDULES
 from graphs.schedules import Constant, Schedule
 from graphs.settings import Amount, BelowOne, Count
 
-Rule = Callable[[Variable, Tensor, Tensor, Tensor], Operation]
+type Rule = Callable[[Variable, Tensor, Tensor, Tensor], Operation]
 
 _NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315
 _LARGEST_START = 1.2  # singular values past 1.26 would grow without end

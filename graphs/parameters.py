@@ -8,9 +8,9 @@ from typing import Any, Literal
 from graphs.lazy import Tensor, Variable, tf
 
 # A statistic, such as a batch norm's mean, is loaded and saved but never learns.
-Kind = Literal["kernel", "bias", "scale", "embedding", "statistic"]
-Role = Literal["frozen", "pretrained", "new"]
-Start = Literal["pretrained", "random", "zero"]
+type Kind = Literal["kernel", "bias", "scale", "embedding", "statistic"]
+type Role = Literal["frozen", "pretrained", "new"]
+type Start = Literal["pretrained", "random", "zero"]
 
 _EMBEDDING_DEVIATION = 0.02
 

@@ -1,9 +1,5 @@
 """Tables from the `name:` in a configuration to the class that it means."""
 
-from typing import TypeVar
-
-Component = TypeVar("Component", bound=type)
-
 
 class Registry:
     """The components of one kind. Each is a dataclass, whose fields are its settings."""
@@ -12,7 +8,7 @@ class Registry:
         self.kind = kind
         self.components: dict[str, type] = {}
 
-    def register(self, component: Component) -> Component:
+    def register[Component: type](self, component: Component) -> Component:
         """A class decorator that files `component` under its class name."""
         if component.__name__ in self.components:
             raise ValueError(f"a {self.kind} named {component.__name__} is already registered")

@@ -7,7 +7,7 @@ from graphs.lazy import Tensor, tf
 from graphs.registry import SCHEDULES
 from graphs.settings import BelowOne, Count, Fraction
 
-Schedule = Callable[[Tensor, Tensor], Tensor]
+type Schedule = Callable[[Tensor, Tensor], Tensor]
 
 
 @SCHEDULES.register

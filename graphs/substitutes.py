@@ -8,7 +8,7 @@ from typing import Any
 
 from graphs.lazy import Operation, Tensor, tf
 
-Substitute = Callable[..., Tensor]
+type Substitute = Callable[..., Tensor]
 
 # Past this many values of upstream gradient, oneDNN drops to a reference kernel that takes minutes.
 _LARGEST_FLOAT32_GRADIENT = 2**27 - 1

@@ -36,11 +36,11 @@ class Batch:
             raise ValueError("PIPELINE.valid has a random transform, but a photo must always get one answer")
         return self.randomness
 
-    def with_pixels(self, pixels: Tensor) -> "Batch":
+    def with_pixels(self, pixels: Tensor) -> Batch:
         return replace(self, pixels=pixels)
 
 
-Transform = Callable[[Batch], Batch]
+type Transform = Callable[[Batch], Batch]
 
 
 @TRANSFORMS.register

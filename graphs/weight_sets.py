@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from graphs.network import Layer
 
-Array: TypeAlias = Any  # NumPy's
-Convert = Callable[..., Array]
+type Array = Any  # NumPy's
+type Convert = Callable[..., Array]
 
 
 class Scaling(NamedTuple):

@@ -65,7 +65,7 @@ class Provenance(Struct, frozen=True):
         """The side of the square to which every picture is resized."""
         return int(self.config["PIPELINE"]["size"])
 
-    def without_paths(self) -> "Provenance":
+    def without_paths(self) -> Provenance:
         """Anyone may come to hold an export, or ask its server. Those of format 1 were written with paths."""
         return replace(self, config=_without_paths(self.config))
 

@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,6 +12,8 @@ from tests.browser import Browser
 from tests.commands import TINY_NET, run
 from train.session.hardware import avoid_xla_faults
 
+# A shell has its background jobs ignore Ctrl-C, which the commands under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 avoid_xla_faults()  # as the runner does, for the tests that step a graph in this process
 
 

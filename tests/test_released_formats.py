@@ -22,7 +22,7 @@ def release(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
     try:
         archive = subprocess.check_output(["git", "archive", RELEASES[request.param]], cwd=ROOT)
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the project's git history")
     subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
     return folder

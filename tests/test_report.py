@@ -211,7 +211,7 @@ def test_names_stay_text_and_fit_a_phone(browser, show, classes):
     assert set(browser.each(".path")) == {
         data.test.examples[each.index].path for each in data.exhibits.mistakes
     }
-    assert browser.each("#commands, #config") == [*data.commands, data.config_yaml]
+    assert browser.each("#commands, #config") == [*data.exhibits.commands, data.config_yaml]
     assert browser.each("img", "node.naturalWidth > 0") == [True] * (2 * len(data.exhibits.mistakes) + 4)
     assert len(browser.each("script:not([type])")) == 1
     assert browser.evaluate("window.broken") is None

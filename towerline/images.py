@@ -11,7 +11,7 @@ from towerline.errors import InputError
 
 _BATCH_IMAGES, _BATCH_BYTES = 64, 64 * 2**20
 
-Packed = str | bytes | Exception  # a path, the pickle of an image, or why an image has none
+type Packed = str | bytes | Exception  # a path, the pickle of an image, or why an image has none
 
 
 def batches(images: Any, find: Callable[[str], list[str]]) -> Iterator[list[Packed]]:

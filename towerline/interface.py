@@ -13,8 +13,8 @@ from towerline.images import batches
 from towerline.processes.parent import Process, call_alone
 from towerline.results import Answer, Evaluation
 
-Place = str | os.PathLike[str]
-Settings = Mapping[str, object] | None  # by their dotted keys, as for `-o`
+type Place = str | os.PathLike[str]
+type Settings = Mapping[str, object] | None  # by their dotted keys, as for `-o`
 
 
 class Model:

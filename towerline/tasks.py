@@ -92,13 +92,13 @@ def predict(model: Path, images: list[str | bytes | Exception], top_k: int) -> l
 
 
 @cache
-def _predictor(model: Path) -> "Predictor":
+def _predictor(model: Path) -> Predictor:
     from serve.runtime.predictor import Predictor
 
     return Predictor(open_model(model)[0])
 
 
-def _read(image: str | bytes | Exception) -> "ImageFile":
+def _read(image: str | bytes | Exception) -> ImageFile:
     from client.conversion import encoded
     from client.files import ImageFile, image_of, read_image
     from client.pictures import PictureError

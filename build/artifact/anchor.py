@@ -53,7 +53,7 @@ def prompt(template: str, class_name: str) -> str:
 
 
 def token_ids(tower: TextTower, pretrained: Pretrained, texts: Sequence[str]) -> list[list[int]]:
-    from tokenizers import Tokenizer
+    from tokenizers import Padding, Tokenizer, Truncation
 
     name = tower.tokenizer.partition("#")[0].rpartition("/")[2]
     beside = pretrained.file.with_name(name) if pretrained.file else None
@@ -61,10 +61,9 @@ def token_ids(tower: TextTower, pretrained: Pretrained, texts: Sequence[str]) ->
         file = beside
     else:
         file = hub.fetch(tower.tokenizer, f"and put it beside the weights; or {_WITHOUT}")
-    tokenizer = Tokenizer.from_file(str(file))
-    tokenizer.enable_truncation(tower.length)
-    tokenizer.enable_padding(length=tower.length, pad_id=0)
-    return [each.ids for each in tokenizer.encode_batch(list(texts))]
+    tokenizer = Tokenizer.from_file(str(file)).compile()
+    padding, truncation = Padding(length=tower.length, pad_id=0), Truncation(tower.length)
+    return [each.ids for each in tokenizer.encode_batch(list(texts), padding=padding, truncation=truncation)]
 
 
 class _Reader:

@@ -5,7 +5,7 @@ Building fills the section in with every default, so that it becomes the resolve
 
 import dataclasses
 from collections.abc import Collection
-from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -13,10 +13,8 @@ from graphs.registry import Registry
 from train.contract.settings import REPLACED, checked
 from train.host.commands import UserError, suggestion
 
-Built = TypeVar("Built")
 
-
-def build(kind: type[Built], section: Any, place: str = "", others: Collection[str] = ()) -> Built:
+def build[Built](kind: type[Built], section: Any, place: str = "", others: Collection[str] = ()) -> Built:
     """An instance of the dataclass `kind`. `others` are keys of `section` that someone else reads."""
     _require_mapping(section, place)
     prefix = f"{place}." if place else ""

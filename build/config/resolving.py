@@ -24,7 +24,7 @@ _FROZEN = "FROZEN"  # the section of a recipe that holds for a frozen trunk, in 
 # The settings that decide which defaults apply. No recipe has them.
 _CHOICE = re.compile(r"MODEL|DATASET(\.root)?|(plugins|MODEL\.(backbone|pretrained|trunk))(\..*)?")
 
-Overrides = Sequence[tuple[str, Any]]
+type Overrides = Sequence[tuple[str, Any]]
 
 
 @dataclass(frozen=True)

@@ -89,5 +89,5 @@ class FrozenSchema(CommonSchema, FrozenSettings):
     FIT: FitPlan
 
 
-Schema = LearningSchema | FrozenSchema
+type Schema = LearningSchema | FrozenSchema
 SCHEMAS: dict[TrunkKind, type[Schema]] = {"learning": LearningSchema, "frozen": FrozenSchema}

@@ -20,6 +20,7 @@ from train.host.scratch import scratch_folder
 _SUFFIX = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
 # Photos hardly shrink, so an archive that grows further than this is not what it seems.
 LEAST_LIMIT, MOST_GROWTH = 2**30, 20
+_MADE_ON_UNIX = 3
 _BYTES_OF_A_FILE = 4096  # what even an empty one takes of a disk
 
 _Member = tuple[str, int, Callable[[], IO[bytes] | None]]
@@ -95,10 +96,22 @@ def _unpack(archive: Path, folder: Path, encoding: str | None, heads_only: bool)
                 shutil.copyfileobj(source, target)
 
 
+def _opened_zip(archive: Path, encoding: str | None) -> zipfile.ZipFile:
+    try:
+        # macOS and Linux write UTF-8 names without saying so.
+        return zipfile.ZipFile(archive, metadata_encoding=encoding or "utf-8")
+    except UnicodeDecodeError:
+        # Python writes the format's own code page. Windows writes that of its region, which nothing tells.
+        zipped = zipfile.ZipFile(archive)
+        if encoding or any(info.create_system != _MADE_ON_UNIX for info in zipped.infolist()):
+            zipped.close()
+            raise
+        return zipped
+
+
 def _members(archive: Path, encoding: str | None) -> Iterator[_Member]:
     if archive.suffix.lower() == ".zip":
-        # macOS and Linux write UTF-8 names without saying so.
-        with zipfile.ZipFile(archive, metadata_encoding=encoding or "utf-8") as zipped:
+        with _opened_zip(archive, encoding) as zipped:
             for info in zipped.infolist():
                 if not info.filename.endswith(("/", "\\")):
                     yield info.filename, info.file_size, partial(zipped.open, info)

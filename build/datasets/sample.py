@@ -18,7 +18,7 @@ SIZE = 64
 OVERSAMPLING = 2  # for smooth edges
 PICTURES_PER_CLASS = {"train": 64, "val": 12, "test": 16}
 
-Outline = list[tuple[float, float]]  # within the unit circle, with y downwards
+type Outline = list[tuple[float, float]]  # within the unit circle, with y downwards
 
 
 def _around(points: int, radius: Callable[[int], float]) -> Outline:
@@ -66,17 +66,17 @@ def draw_sample(folder: Path) -> None:
             partial.replace(path)
 
 
-def _shows(path: Path, picture: "Image") -> bool:
+def _shows(path: Path, picture: Image) -> bool:
     from PIL import Image
 
     try:
         with Image.open(path) as stored:
             return stored.size == picture.size and stored.tobytes() == picture.tobytes()
-    except (OSError, Image.DecompressionBombError):
+    except OSError, Image.DecompressionBombError:
         return False
 
 
-def _pictures() -> Iterator[tuple[str, "Image"]]:
+def _pictures() -> Iterator[tuple[str, Image]]:
     for split, number in PICTURES_PER_CLASS.items():
         for shape, (outline, hue) in SHAPES.items():
             for index in range(number):
@@ -84,7 +84,7 @@ def _pictures() -> Iterator[tuple[str, "Image"]]:
                 yield name, _draw(outline, hue, random.Random(name))
 
 
-def _draw(outline: Outline, hue: float, chance: random.Random) -> "Image":
+def _draw(outline: Outline, hue: float, chance: random.Random) -> Image:
     from PIL import Image, ImageDraw
 
     def colour(hue: float, saturation: float, value: float) -> tuple[int, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from graphs.weight_sets import Scaling, WeightSet
 from train.host.commands import UserError
@@ -11,8 +11,8 @@ from train.host.commands import UserError
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-Array: TypeAlias = "NDArray[Any]"
-Readers: TypeAlias = dict[str, Callable[[], Array]]
+type Array = NDArray[Any]
+type Readers = dict[str, Callable[[], Array]]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from graphs.lazy import Operation, Tensor, tf
 from graphs.training.inputs import InputQueue, Pictures, input_queue, stage
@@ -11,8 +10,6 @@ from graphs.training.reduction import AllReduce
 
 HOST = "/cpu:0"
 HOME = "/gpu:0"  # of the variables and their updates, so that neither passes through the host
-
-Emitted = TypeVar("Emitted")
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class Spread:
             self._staged.append(pictures)
         self.feed: Operation = tf.group(self.queue.enqueue, *puts, name="feed")  # queues and stages a batch
 
-    def on_each_tower(self, emit: Callable[[Pictures], Emitted]) -> list[Emitted]:
+    def on_each_tower[Emitted](self, emit: Callable[[Pictures], Emitted]) -> list[Emitted]:
         emitted = []
         for index, pictures in enumerate(self._staged):
             with tf.device(f"/gpu:{index}"), tf.name_scope(f"tower_{index}/"):

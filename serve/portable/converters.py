@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 INPUT, OUTPUT = "pixels", "probabilities"
 _OPSET = 17
 
-Values = dict[str, Any]  # by the name of each one's placeholder
-Run = Callable[[Any], Any]
+type Values = dict[str, Any]  # by the name of each one's placeholder
+type Run = Callable[[Any], Any]
 
 
 class Format(NamedTuple):

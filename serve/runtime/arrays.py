@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Arrays = dict[str, Array]
+type Array = NDArray[Any]
+type Arrays = dict[str, Array]
 
 
 def slice_rows(arrays: Arrays, start: int, rows: int) -> Arrays:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from serve.versions import Provenance, read_provenance
 from train.contract.inference import DEFAULT, EXPLAIN
 from train.host.commands import UserError, load_tensorflow
 from train.host.cpu import core_count
-
-Source = TypeVar("Source")
 
 
 class Scored(NamedTuple):
@@ -45,7 +43,9 @@ class Predictor:
             except (UserError, tf.errors.OpError, DecodeError, OSError, IndexError) as error:
                 raise UserError(f"{version} cannot be loaded: {str(error).splitlines()[0]}") from None
 
-    def scores(self, sources: Iterable[Source], read: Callable[[Source], ImageFile]) -> Iterator[Scored]:
+    def scores[Source](
+        self, sources: Iterable[Source], read: Callable[[Source], ImageFile]
+    ) -> Iterator[Scored]:
         """In order. Only a few images are in memory at a time."""
         remaining, pending = iter(sources), deque[Future[list[Scored]]]()
         pool = ThreadPoolExecutor(threads := core_count())

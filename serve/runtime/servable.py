@@ -90,6 +90,12 @@ class Servable:
         fetches = tuple(signature.outputs[name].name for name in outputs)
         if self.network and task.signature in self._accelerated_signatures:
             values = self._run_around(self.network, feeds, fetches, list(task.inputs.values()))
+        elif self.provenance:
+            # The decoders take a second to compile, so the signatures share them.
+            pictures = self._subgraph(feeds, (PICTURES_TENSOR,), inline=bool(self.network))(
+                *task.inputs.values()
+            )
+            values = self._subgraph((PICTURES_TENSOR,), fetches)(*pictures)
         else:
             values = self._subgraph(feeds, fetches)(*task.inputs.values())
         return {

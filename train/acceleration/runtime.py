@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from train.host import cpu
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 FLOAT32 = "f32"
 _CAPABILITIES = {FLOAT32: "FP32", "bf16": "BF16", "f16": "FP16"}
@@ -77,14 +77,14 @@ class ModelFiles:
     weights: bytes
 
     @classmethod
-    def of(cls, model: Any) -> "ModelFiles":
+    def of(cls, model: Any) -> ModelFiles:
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch, "network.xml")
             import_without_telemetry("openvino").save_model(model, path, compress_to_fp16=False)
             return cls.read(path)
 
     @classmethod
-    def read(cls, path: Path) -> "ModelFiles":
+    def read(cls, path: Path) -> ModelFiles:
         return cls(path.read_bytes(), path.with_suffix(".bin").read_bytes())
 
     def write(self, path: Path) -> None:

@@ -103,7 +103,7 @@ def _sources_of(host: str) -> set[Address]:
     """The addresses from which the worker on `host` may call."""
     try:
         found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         return set()
     addresses = {plain_address(str(each[4][0])) for each in found}
     # Calls to any of 127.0.0.0/8 come from its first address.

@@ -34,7 +34,7 @@ class Artifact:
             if version > FORMAT_VERSION:
                 raise UserError(f"{path} has format version {version}; upgrade towerline to open it")
             self.manifest = msgspec.json.decode(manifest, type=Manifest)
-        except (DecodeError, LookupError, TypeError, msgspec.MsgspecError):
+        except DecodeError, LookupError, TypeError, msgspec.MsgspecError:
             raise UserError(f"{path} is damaged, or is not a graph that build.graph wrote") from None
 
     @property

@@ -16,7 +16,7 @@ class Expectations(Struct, frozen=True):
     view: list[Any]  # PIPELINE.valid.transform
 
     @staticmethod
-    def of(classes: list[str], scaling: PixelScaling, config: dict[str, Any]) -> "Expectations":
+    def of(classes: list[str], scaling: PixelScaling, config: dict[str, Any]) -> Expectations:
         pipeline = config["PIPELINE"]
         view = (pipeline.get("valid") or {}).get("transform") or []
         return Expectations(classes, scaling, int(pipeline["size"]), view)

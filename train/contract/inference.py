@@ -49,7 +49,7 @@ def stored_values(checkpoint: Path, names: Iterable[str]) -> Iterator[tuple[str,
             reader = tf.train.NewCheckpointReader(str(path))
             for name in names:
                 yield name, reader.get_tensor(name)
-        except (tf.errors.OpError, IndexError, RuntimeError, ValueError):
+        except tf.errors.OpError, IndexError, RuntimeError, ValueError:
             raise UserError(f"the checkpoint {checkpoint} is damaged or incomplete") from None
 
 

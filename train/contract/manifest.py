@@ -13,8 +13,8 @@ FORMAT_VERSION = 2
 
 SKETCH_SIDE = 7
 
-Split = Literal["train", "valid", "test"]
-Box = tuple[float, float, float, float]
+type Split = Literal["train", "valid", "test"]
+type Box = tuple[float, float, float, float]
 
 
 class Example(Struct, array_like=True, frozen=True):

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -18,8 +17,6 @@ LOGITS_FILE = "test_logits.npy"
 EXHIBITS_FILE = "exhibits.npz"
 REPORT_FILE = "report.html"
 OUTCOME_FILES = (RESULT_FILE, PREDICTIONS_FILE, LOGITS_FILE, EXHIBITS_FILE, REPORT_FILE)
-
-Record = TypeVar("Record")
 
 
 class Trial(msgspec.Struct):
@@ -145,7 +142,7 @@ def read_run(folder: Path) -> StoredRun:
     return StoredRun(Artifact(folder / GRAPH_FILE), checkpoint, Path(state.data_root), result, state)
 
 
-def _read_json(path: Path, kind: type[Record]) -> Record:
+def _read_json[Record](path: Path, kind: type[Record]) -> Record:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except msgspec.MsgspecError as error:

@@ -15,7 +15,7 @@ REPLACED = "_replaced"
 RATE_KEYS = ("learning_rate", "new_learning_rate")  # in the OPTIMIZER section
 
 
-TrunkKind = Literal["learning", "frozen"]
+type TrunkKind = Literal["learning", "frozen"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from train.contract.manifest import Example
 
-Floats = NDArray[np.floating]
-Integers = NDArray[np.intp]
+type Floats = NDArray[np.floating]
+type Integers = NDArray[np.intp]
 
 _LEAST_PROBABILITY = 1e-6  # so that one wrong label cannot outweigh all the right ones
 _FORMULA_STARTS = ("=", "+", "-", "@")

@@ -10,11 +10,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from difflib import get_close_matches
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 INTERRUPTED_STATUS = 130
-
-Options = TypeVar("Options")
 
 
 class UserError(Exception):
@@ -102,7 +100,7 @@ def add_override_flag(parser: argparse.ArgumentParser, text: str) -> None:
     )
 
 
-def options_from(flags: argparse.Namespace, kind: type[Options], **changes: Any) -> Options:
+def options_from[Options](flags: argparse.Namespace, kind: type[Options], **changes: Any) -> Options:
     """The dataclass `kind`, from the flags that are named as its fields."""
     names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: value for name, value in vars(flags).items() if name in names} | changes)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+type Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from train.folder.history import HistoryRow
 _MOST_POINTS = 300
 _MOST_INTERVALS = 5
 
-Point = tuple[float, float]
+type Point = tuple[float, float]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from train.host.storage import write_atomically
 
 MISTAKES_SHOWN, AUGMENTED_SHOWN = 24, 16
 
-Pixels = NDArray[np.uint8]
+type Pixels = NDArray[np.uint8]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,5 +44,7 @@ class Exhibits:
     @classmethod
     def read(cls, folder: Path) -> Self:
         with np.load(folder / EXHIBITS_FILE) as stored:
-            mistakes = map(Mistake, stored["indices"].tolist(), stored["pictures"], stored["maps"])
+            mistakes = map(
+                Mistake, stored["indices"].tolist(), stored["pictures"], stored["maps"], strict=True
+            )
             return cls(list(mistakes), stored["augmented"], stored["commands"].tolist())

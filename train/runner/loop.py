@@ -47,7 +47,7 @@ class Trainer:
             while self.steps_left:
                 try:
                     self._finish_epoch(meter)
-                except (BrokenFileError, Stopped):
+                except BrokenFileError, Stopped:
                     self._save()
                     raise
                 self._save()

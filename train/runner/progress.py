@@ -4,13 +4,11 @@ import logging
 import sys
 import time
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
 from train.folder.history import HistoryRow
-
-Item = TypeVar("Item")
 
 log = logging.getLogger("towerline")
 
@@ -39,7 +37,7 @@ def bar(title: str, total: int, done: int = 0) -> Any:
     )
 
 
-def tracked(vectors: Iterator[Item], title: str, total: int, interval: int) -> Iterator[Item]:
+def tracked[Item](vectors: Iterator[Item], title: str, total: int, interval: int) -> Iterator[Item]:
     """`vectors`, under a bar or with a line after each `interval` of them."""
     began = time.monotonic()
     with bar(title, total) as progress:

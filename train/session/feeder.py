@@ -18,7 +18,7 @@ _BATCHES_AHEAD = 2
 _WHOLE_IMAGE = (0.0, 0.0, 0.0, 0.0)
 _PADDING_LABEL = -1
 
-Examples = Sequence[Example]
+type Examples = Sequence[Example]
 
 
 class Feeder:

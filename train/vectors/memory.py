@@ -15,8 +15,8 @@ from train.contract.photos import Photos
 from train.host.commands import UserError
 from train.vectors.store import Array, Store
 
-Each = Callable[[Sequence[Example]], Iterator[Array]]  # an array for each example, in order
-Track = Callable[[Iterator[Array], str, int], Iterable[Array]]  # shows a title, and progress toward a count
+type Each = Callable[[Sequence[Example]], Iterator[Array]]  # an array for each example, in order
+type Track = Callable[[Iterator[Array], str, int], Iterable[Array]]  # shows progress, under a title
 
 
 @dataclass(frozen=True)

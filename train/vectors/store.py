@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 _KEY_BYTES = 16
 _TRIMS_PER_FILL = 64  # so the store passes its limit by at most this fraction while a run writes

@@ -17,8 +17,8 @@ DELIMITERS = ",;\t|"
 _PATH_THEN_REST = re.compile(rf'(.+(?:{"|".join(map(re.escape, SUFFIXES))})"?)\s+(\S.*)', re.IGNORECASE)
 _NUMBERS = re.compile(r"[-\d.\s]+")
 
-Splitter = Callable[[str], list[str]]
-Dialect = str | Splitter  # a delimiter, or a way to split at spaces
+type Splitter = Callable[[str], list[str]]
+type Dialect = str | Splitter  # a delimiter, or a way to split at spaces
 
 
 def is_remark(line: str) -> bool:

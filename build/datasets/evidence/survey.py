@@ -16,13 +16,13 @@ class Folder:
     name: str
     path: str  # from the root, with a closing slash
     own_pictures: list[str] = field(default_factory=list)
-    by_name: dict[str, "Folder"] = field(default_factory=dict)
+    by_name: dict[str, Folder] = field(default_factory=dict)
 
     @property
-    def folders(self) -> list["Folder"]:
+    def folders(self) -> list[Folder]:
         return list(self.by_name.values())
 
-    def walk(self) -> Iterator["Folder"]:
+    def walk(self) -> Iterator[Folder]:
         yield self
         for folder in self.folders:
             yield from folder.walk()

@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 
 from build.datasets.preparing.decoding import COLOUR_SIDE, THUMBNAIL_SIDE, Checked
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 _FREQUENCIES = 6  # each way
 _TREES, _WINDOW, _PROPOSED = 8, 12, 2

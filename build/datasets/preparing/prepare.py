@@ -17,7 +17,7 @@ from train.host.commands import UserError
 
 _SETS_SHOWN = 20
 
-Splits = dict[Split, list[Checked]]
+type Splits = dict[Split, list[Checked]]
 
 
 @dataclass(frozen=True)

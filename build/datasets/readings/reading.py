@@ -44,11 +44,11 @@ class Reading:
         """As captions and checksums do not; nor does a data set with one photo a class."""
         return len(self.labels) > 8 and 10 * len(self.classes) > 9 * len(self.labels)
 
-    def pairs(self, other: "Reading") -> set[tuple[str, str]]:
+    def pairs(self, other: Reading) -> set[tuple[str, str]]:
         """Our label and the other's, for the pictures that both label."""
         return {(self.labels[path], other.labels[path]) for path in self.labels.keys() & other.labels.keys()}
 
-    def agrees_with(self, other: "Reading") -> bool:
+    def agrees_with(self, other: Reading) -> bool:
         """Whether both sort the pictures that they share in the same way, whatever they call the classes."""
         pairs = self.pairs(other)
         ours, theirs = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
@@ -58,12 +58,12 @@ class Reading:
         numbered = all(label.isdecimal() for label in ours)  # one may count from 0 and the other from 1
         return len(pairs) == len(ours) == len(theirs) > 0 and (numbered or not swaps_names)
 
-    def renamed_as(self, other: "Reading") -> "Reading":
+    def renamed_as(self, other: Reading) -> Reading:
         names = dict(self.pairs(other))
         entries = [replace(entry, label=names.get(entry.label, entry.label)) for entry in self.entries]
         return replace(self, entries=entries)
 
-    def joined_with(self, other: "Reading", entries: list[Entry]) -> "Reading":
+    def joined_with(self, other: Reading, entries: list[Entry]) -> Reading:
         title = self.title if other.title in self.title else f"{self.title}, {other.title}"
         return Reading(
             title,

@@ -22,7 +22,7 @@ class Budget:
         self.used = 0
         self.arriving: dict[Claim, Callable[[ServingError], None]] = {}  # each with the way to stop it
 
-    def make_room(self, asker: "Claim", size: int) -> None:
+    def make_room(self, asker: Claim, size: int) -> None:
         """For `asker` to hold `size`. Uploads that have held the most for the longest give way."""
         reserve = int(self.limit * _KEPT_FOR_SMALL)
         ceiling = self.limit - (reserve if 4 * size > reserve else 0)

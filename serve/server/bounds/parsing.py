@@ -4,13 +4,10 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
 from grpc import StatusCode
 
 from serve.server.errors import ServingError
-
-Parsed = TypeVar("Parsed")
 
 BYTES_OF_A_VALUE = 16  # in a reply, with its copies; or in a parsed message
 
@@ -48,7 +45,7 @@ class Parser:
         self._slight = Limits(min(limits.bytes, _SLIGHT.bytes), min(limits.values, _SLIGHT.values))
         self._thread = ThreadPoolExecutor(1)
 
-    async def run(self, size: int, work: Callable[[Limits], Parsed]) -> Parsed:
+    async def run[Parsed](self, size: int, work: Callable[[Limits], Parsed]) -> Parsed:
         """`work`, on `size` bytes, checks the limits that it is given before it spends anything."""
         if size <= _SLIGHT.bytes:
             try:

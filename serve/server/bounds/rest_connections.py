@@ -14,7 +14,7 @@ _BUFFER_BYTES = 2**16
 
 
 class Connection(web.RequestHandler):
-    def __init__(self, server: "Server") -> None:
+    def __init__(self, server: Server) -> None:
         super().__init__(
             server,
             loop=asyncio.get_running_loop(),

@@ -20,7 +20,7 @@ def parse_message(kind: Any, data: bytes, limits: Limits) -> tuple[Any, int]:
     try:
         values = _count_values(kind.DESCRIPTOR, data, limits)
         return kind.FromString(data), len(data) + values * BYTES_OF_A_VALUE
-    except (DecodeError, IndexError, KeyError):
+    except DecodeError, IndexError, KeyError:
         raise invalid(f"the message is not a {kind.DESCRIPTOR.name}") from None
 
 

@@ -15,7 +15,7 @@ from serve.server.errors import ServingError, as_serving_error, invalid, log
 from serve.server.models.loading import Loaded, Loader
 from serve.versions import version_folders
 
-FileStates = frozenset[tuple[Path, int, int]]
+type FileStates = frozenset[tuple[Path, int, int]]
 
 
 @dataclass

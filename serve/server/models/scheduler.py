@@ -27,7 +27,7 @@ class _Job:
     future: asyncio.Future[Arrays | ServingError]
     queued_at: float = field(default_factory=time.monotonic)
 
-    def merges_with(self, other: "_Job") -> bool:
+    def merges_with(self, other: _Job) -> bool:
         ours, theirs = self.task, other.task
         return (ours.signature, ours.outputs) == (theirs.signature, theirs.outputs) and all(
             array.shape[1:] == theirs.inputs[name].shape[1:] for name, array in ours.inputs.items()

@@ -59,7 +59,7 @@ class _Handlers:
             "GetModelStatus": small(self._service.status, GetModelStatusRequest),
             "HandleReloadConfigRequest": small(self._reload, ReloadConfigRequest),
         }
-        return list(map(grpc.method_handlers_generic_handler, _SERVICES, (predictions, models)))
+        return list(map(grpc.method_handlers_generic_handler, _SERVICES, (predictions, models), strict=True))
 
     async def _answer(self, api: str, kind: Any, received: Received, _: object) -> bytes:
         service, claim = self._service, received.claim

@@ -87,7 +87,7 @@ class RestApi:
             async with asyncio.timeout(self._service.budget.transfer_seconds):
                 await response.prepare(request)
                 await response.write_eof()
-        except (TimeoutError, ConnectionError):
+        except TimeoutError, ConnectionError:
             connection.drop()
         finally:
             connection.is_answering = False

@@ -61,7 +61,7 @@ def from_proto(name: str, proto: Any, dtype: int, limits: Limits) -> Array:
         return (
             np.asarray(np.frompyfunc(tf.compat.as_bytes, 1, 1)(array), object) if dtype == _STRING else array
         )
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         raise invalid(f"the values of input {name!r} do not fit its type and its shape, {shape}") from None
 
 
