@@ -60,8 +60,8 @@ def _examples(dataset: Dataset) -> dict[str, str]:
     by_class = {
         example.label: example for example in reversed(dataset.splits["test"] or dataset.splits["train"])
     }
-    chosen = sorted(by_class)[:: max(1, len(by_class) // _QUERIES)][:_QUERIES]
-    return {str(Path(dataset.root, by_class[label].path)): dataset.classes[label] for label in chosen}
+    chosen = [by_class[label] for label in sorted(by_class)][:: max(1, len(by_class) // _QUERIES)][:_QUERIES]
+    return {str(Path(dataset.root, each.path)): " and ".join(dataset.names_of(each)) for each in chosen}
 
 
 def _free_port() -> int:

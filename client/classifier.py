@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from pathlib import Path
 
 from grpc import StatusCode
@@ -33,8 +34,12 @@ class Classifier:
 
     def classify(self, image: bytes) -> tuple[Prediction, ...]:
         """The best classes for one encoded image. A bad image raises ServerError."""
+        return self.answer(image).predictions
+
+    def answer(self, image: bytes) -> Result:
+        """As `classify`, with `unknown` and the labels."""
         try:
-            return self._query.predictions([for_graph(image)])[0]
+            return self._query.answers([for_graph(image)])[0]
         except PictureError as error:
             raise ServerError(str(error), StatusCode.INVALID_ARGUMENT) from None
 
@@ -87,12 +92,12 @@ class Classifier:
 
     def _ask(self, files: Sequence[ImageFile]) -> list[Result]:
         images = [file.contents for file in files if not file.error]
-        predictions = iter(self._query.predictions(images) if images else [])
+        answers = iter(self._query.answers(images) if images else [])
         explanations = iter(self._query.explanations(images) if images else [])
         return [
             Result(file.path, error=file.error)
             if file.error
-            else Result(file.path, next(predictions), explanation=next(explanations))
+            else replace(next(answers), path=file.path, explanation=next(explanations))
             for file in files
         ]
 

@@ -13,7 +13,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x63lient/messages.proto\x12\x10towerline.client\"\x1b\n\nInt64Value\x12\r\n\x05value\x18\x01 \x01(\x03\"\x14\n\x03\x41ny\x12\r\n\x05value\x18\x02 \x01(\x0c\"\x19\n\tDimension\x12\x0c\n\x04size\x18\x01 \x01(\x03\"1\n\x05Shape\x12(\n\x03\x64im\x18\x02 \x03(\x0b\x32\x1b.towerline.client.Dimension\"\xbd\x01\n\x06Tensor\x12\r\n\x05\x64type\x18\x01 \x01(\x05\x12-\n\x0ctensor_shape\x18\x02 \x01(\x0b\x32\x17.towerline.client.Shape\x12\x16\n\x0etensor_content\x18\x04 \x01(\x0c\x12\x11\n\tfloat_val\x18\x05 \x03(\x02\x12\x12\n\ndouble_val\x18\x06 \x03(\x01\x12\x0f\n\x07int_val\x18\x07 \x03(\x05\x12\x12\n\nstring_val\x18\x08 \x03(\x0c\x12\x11\n\tint64_val\x18\n \x03(\x03\"\x1b\n\nTensorInfo\x12\r\n\x05\x64type\x18\x02 \x01(\x05\"\x9a\x02\n\tSignature\x12\x37\n\x06inputs\x18\x01 \x03(\x0b\x32\'.towerline.client.Signature.InputsEntry\x12\x39\n\x07outputs\x18\x02 \x03(\x0b\x32(.towerline.client.Signature.OutputsEntry\x1aK\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.towerline.client.TensorInfo:\x02\x38\x01\x1aL\n\x0cOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.towerline.client.TensorInfo:\x02\x38\x01\"\xa9\x01\n\x0cSignatureMap\x12G\n\rsignature_def\x18\x01 \x03(\x0b\x32\x30.towerline.client.SignatureMap.SignatureDefEntry\x1aP\n\x11SignatureDefEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.towerline.client.Signature:\x02\x38\x01\"w\n\tModelSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x07version\x18\x02 \x01(\x0b\x32\x1c.towerline.client.Int64Value\x12\x16\n\x0esignature_name\x18\x03 \x01(\t\x12\x15\n\rversion_label\x18\x04 \x01(\t\"\xdf\x01\n\x0ePredictRequest\x12/\n\nmodel_spec\x18\x01 \x01(\x0b\x32\x1b.towerline.client.ModelSpec\x12<\n\x06inputs\x18\x02 \x03(\x0b\x32,.towerline.client.PredictRequest.InputsEntry\x12\x15\n\routput_filter\x18\x03 \x03(\t\x1aG\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.towerline.client.Tensor:\x02\x38\x01\"\x9c\x01\n\x0fPredictResponse\x12?\n\x07outputs\x18\x01 \x03(\x0b\x32..towerline.client.PredictResponse.OutputsEntry\x1aH\n\x0cOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.towerline.client.Tensor:\x02\x38\x01\"b\n\x17GetModelMetadataRequest\x12/\n\nmodel_spec\x18\x01 \x01(\x0b\x32\x1b.towerline.client.ModelSpec\x12\x16\n\x0emetadata_field\x18\x02 \x03(\t\"\xae\x01\n\x18GetModelMetadataResponse\x12J\n\x08metadata\x18\x02 \x03(\x0b\x32\x38.towerline.client.GetModelMetadataResponse.MetadataEntry\x1a\x46\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.towerline.client.Any:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x63lient/messages.proto\x12\x10towerline.client\"\x1b\n\nInt64Value\x12\r\n\x05value\x18\x01 \x01(\x03\"\x14\n\x03\x41ny\x12\r\n\x05value\x18\x02 \x01(\x0c\"\x19\n\tDimension\x12\x0c\n\x04size\x18\x01 \x01(\x03\"1\n\x05Shape\x12(\n\x03\x64im\x18\x02 \x03(\x0b\x32\x1b.towerline.client.Dimension\"\xcf\x01\n\x06Tensor\x12\r\n\x05\x64type\x18\x01 \x01(\x05\x12-\n\x0ctensor_shape\x18\x02 \x01(\x0b\x32\x17.towerline.client.Shape\x12\x16\n\x0etensor_content\x18\x04 \x01(\x0c\x12\x11\n\tfloat_val\x18\x05 \x03(\x02\x12\x12\n\ndouble_val\x18\x06 \x03(\x01\x12\x0f\n\x07int_val\x18\x07 \x03(\x05\x12\x12\n\nstring_val\x18\x08 \x03(\x0c\x12\x11\n\tint64_val\x18\n \x03(\x03\x12\x10\n\x08\x62ool_val\x18\x0b \x03(\x08\"\x1b\n\nTensorInfo\x12\r\n\x05\x64type\x18\x02 \x01(\x05\"\x9a\x02\n\tSignature\x12\x37\n\x06inputs\x18\x01 \x03(\x0b\x32\'.towerline.client.Signature.InputsEntry\x12\x39\n\x07outputs\x18\x02 \x03(\x0b\x32(.towerline.client.Signature.OutputsEntry\x1aK\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.towerline.client.TensorInfo:\x02\x38\x01\x1aL\n\x0cOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12+\n\x05value\x18\x02 \x01(\x0b\x32\x1c.towerline.client.TensorInfo:\x02\x38\x01\"\xa9\x01\n\x0cSignatureMap\x12G\n\rsignature_def\x18\x01 \x03(\x0b\x32\x30.towerline.client.SignatureMap.SignatureDefEntry\x1aP\n\x11SignatureDefEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.towerline.client.Signature:\x02\x38\x01\"w\n\tModelSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x07version\x18\x02 \x01(\x0b\x32\x1c.towerline.client.Int64Value\x12\x16\n\x0esignature_name\x18\x03 \x01(\t\x12\x15\n\rversion_label\x18\x04 \x01(\t\"\xdf\x01\n\x0ePredictRequest\x12/\n\nmodel_spec\x18\x01 \x01(\x0b\x32\x1b.towerline.client.ModelSpec\x12<\n\x06inputs\x18\x02 \x03(\x0b\x32,.towerline.client.PredictRequest.InputsEntry\x12\x15\n\routput_filter\x18\x03 \x03(\t\x1aG\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.towerline.client.Tensor:\x02\x38\x01\"\x9c\x01\n\x0fPredictResponse\x12?\n\x07outputs\x18\x01 \x03(\x0b\x32..towerline.client.PredictResponse.OutputsEntry\x1aH\n\x0cOutputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.towerline.client.Tensor:\x02\x38\x01\"b\n\x17GetModelMetadataRequest\x12/\n\nmodel_spec\x18\x01 \x01(\x0b\x32\x1b.towerline.client.ModelSpec\x12\x16\n\x0emetadata_field\x18\x02 \x03(\t\"\xae\x01\n\x18GetModelMetadataResponse\x12J\n\x08metadata\x18\x02 \x03(\x0b\x32\x38.towerline.client.GetModelMetadataResponse.MetadataEntry\x1a\x46\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12$\n\x05value\x18\x02 \x01(\x0b\x32\x15.towerline.client.Any:\x02\x38\x01\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'client.messages_pb2', globals())
@@ -41,33 +41,33 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _SHAPE._serialized_start=121
   _SHAPE._serialized_end=170
   _TENSOR._serialized_start=173
-  _TENSOR._serialized_end=362
-  _TENSORINFO._serialized_start=364
-  _TENSORINFO._serialized_end=391
-  _SIGNATURE._serialized_start=394
-  _SIGNATURE._serialized_end=676
-  _SIGNATURE_INPUTSENTRY._serialized_start=523
-  _SIGNATURE_INPUTSENTRY._serialized_end=598
-  _SIGNATURE_OUTPUTSENTRY._serialized_start=600
-  _SIGNATURE_OUTPUTSENTRY._serialized_end=676
-  _SIGNATUREMAP._serialized_start=679
-  _SIGNATUREMAP._serialized_end=848
-  _SIGNATUREMAP_SIGNATUREDEFENTRY._serialized_start=768
-  _SIGNATUREMAP_SIGNATUREDEFENTRY._serialized_end=848
-  _MODELSPEC._serialized_start=850
-  _MODELSPEC._serialized_end=969
-  _PREDICTREQUEST._serialized_start=972
-  _PREDICTREQUEST._serialized_end=1195
-  _PREDICTREQUEST_INPUTSENTRY._serialized_start=1124
-  _PREDICTREQUEST_INPUTSENTRY._serialized_end=1195
-  _PREDICTRESPONSE._serialized_start=1198
-  _PREDICTRESPONSE._serialized_end=1354
-  _PREDICTRESPONSE_OUTPUTSENTRY._serialized_start=1282
-  _PREDICTRESPONSE_OUTPUTSENTRY._serialized_end=1354
-  _GETMODELMETADATAREQUEST._serialized_start=1356
-  _GETMODELMETADATAREQUEST._serialized_end=1454
-  _GETMODELMETADATARESPONSE._serialized_start=1457
-  _GETMODELMETADATARESPONSE._serialized_end=1631
-  _GETMODELMETADATARESPONSE_METADATAENTRY._serialized_start=1561
-  _GETMODELMETADATARESPONSE_METADATAENTRY._serialized_end=1631
+  _TENSOR._serialized_end=380
+  _TENSORINFO._serialized_start=382
+  _TENSORINFO._serialized_end=409
+  _SIGNATURE._serialized_start=412
+  _SIGNATURE._serialized_end=694
+  _SIGNATURE_INPUTSENTRY._serialized_start=541
+  _SIGNATURE_INPUTSENTRY._serialized_end=616
+  _SIGNATURE_OUTPUTSENTRY._serialized_start=618
+  _SIGNATURE_OUTPUTSENTRY._serialized_end=694
+  _SIGNATUREMAP._serialized_start=697
+  _SIGNATUREMAP._serialized_end=866
+  _SIGNATUREMAP_SIGNATUREDEFENTRY._serialized_start=786
+  _SIGNATUREMAP_SIGNATUREDEFENTRY._serialized_end=866
+  _MODELSPEC._serialized_start=868
+  _MODELSPEC._serialized_end=987
+  _PREDICTREQUEST._serialized_start=990
+  _PREDICTREQUEST._serialized_end=1213
+  _PREDICTREQUEST_INPUTSENTRY._serialized_start=1142
+  _PREDICTREQUEST_INPUTSENTRY._serialized_end=1213
+  _PREDICTRESPONSE._serialized_start=1216
+  _PREDICTRESPONSE._serialized_end=1372
+  _PREDICTRESPONSE_OUTPUTSENTRY._serialized_start=1300
+  _PREDICTRESPONSE_OUTPUTSENTRY._serialized_end=1372
+  _GETMODELMETADATAREQUEST._serialized_start=1374
+  _GETMODELMETADATAREQUEST._serialized_end=1472
+  _GETMODELMETADATARESPONSE._serialized_start=1475
+  _GETMODELMETADATARESPONSE._serialized_end=1649
+  _GETMODELMETADATARESPONSE_METADATAENTRY._serialized_start=1579
+  _GETMODELMETADATARESPONSE_METADATAENTRY._serialized_end=1649
 # @@protoc_insertion_point(module_scope)

@@ -25,7 +25,11 @@ def write_table(results: Iterable[Result], stream: TextIO, paths: Iterable[str])
     """`paths` are those of the results, and give the first column its width."""
     width = max(map(_columns, ["file", *map(printable, paths)]))
     rows = (
-        ("" if rank else printable(result.path), f"{prediction.score:.4f}", printable(prediction.name))
+        (
+            "" if rank else printable(result.path),
+            f"{prediction.score:.4f}",
+            printable(prediction.name + ("" if rank else _verdicts(result))),
+        )
         for result in results
         for rank, prediction in enumerate(result.predictions)
     )
@@ -52,11 +56,12 @@ def write_csv(results: Iterable[Result], stream: TextIO) -> None:
     writer = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     for number, result in enumerate(results):
         if not number:
-            writer.writerow(["path", "rank", "class", "score", "error"])
+            writer.writerow(["path", "rank", "class", "score", "error", "unknown", "labels"])
         if result.error:
-            writer.writerow([_cell(result.path), "", "", "", _cell(result.error)])
-        for rank, prediction in enumerate(result.predictions, 1):
-            writer.writerow([_cell(result.path), rank, _cell(prediction.name), _short(prediction.score), ""])
+            writer.writerow([_cell(result.path), "", "", "", _cell(result.error), "", ""])
+        verdicts = int(result.unknown), _cell(";".join(result.labels or ()))
+        for rank, each in enumerate(result.predictions, 1):
+            writer.writerow([_cell(result.path), rank, _cell(each.name), _short(each.score), "", *verdicts])
         stream.flush()
 
 
@@ -64,7 +69,13 @@ def _as_json(result: Result) -> dict[str, Any]:
     if result.error:
         return {"path": result.path, "error": result.error}
     predictions = [{"class": each.name, "score": _short(each.score)} for each in result.predictions]
-    return {"path": result.path, "predictions": predictions}
+    labels = {} if result.labels is None else {"labels": result.labels}
+    return {"path": result.path, "predictions": predictions, "unknown": result.unknown, **labels}
+
+
+def _verdicts(result: Result) -> str:
+    labels = "" if result.labels is None else f"  (labels: {'; '.join(result.labels) or 'none'})"
+    return labels + ("  (unknown: it may be none of the classes)" if result.unknown else "")
 
 
 def _short(score: float) -> float | None:

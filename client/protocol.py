@@ -14,7 +14,7 @@ from client import messages_pb2
 SERVICE = "tensorflow.serving.PredictionService"
 
 # TensorFlow's DataType numbers.
-FLOAT, DOUBLE, INT32, UINT8, STRING, INT64 = 1, 2, 3, 4, 7, 9
+FLOAT, DOUBLE, INT32, UINT8, STRING, INT64, BOOL = 1, 2, 3, 4, 7, 9, 10
 # The field that lists each type's values, and its struct code when the values are packed instead.
 _NUMBERS = {
     FLOAT: ("float_val", "f"),
@@ -22,6 +22,7 @@ _NUMBERS = {
     INT32: ("int_val", "i"),
     UINT8: ("int_val", "B"),
     INT64: ("int64_val", "q"),
+    BOOL: ("bool_val", "?"),
 }
 
 

@@ -29,3 +29,5 @@ class Result:
     predictions: tuple[Prediction, ...] = ()
     error: str | None = None
     explanation: Explanation | None = None
+    unknown: bool = False  # the image may be of none of the classes
+    labels: tuple[str, ...] | None = None  # those that it is given, if an image may have several

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from client.connection import Connection, ServerError
-from client.protocol import DOUBLE, FLOAT, STRING, rows_of, shape_of, string_tensor
-from client.results import Explanation, Prediction
+from client.protocol import BOOL, DOUBLE, FLOAT, STRING, rows_of, shape_of, string_tensor
+from client.results import Explanation, Prediction, Result
 
 _DEFAULT, _RANKING, _EXPLAIN = "serving_default", "ranking", "explain"
 _DEFAULT_CLASSES = 5  # how many classes an export's other signatures give, beside `ranking`
+_VERDICTS = {"unknown": BOOL, "labels": STRING}
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,25 @@ class Query:
         self._connection, self._top_k = connection, top_k
         signatures = connection.signatures()
         name = _RANKING if top_k > _DEFAULT_CLASSES and _RANKING in signatures else _DEFAULT
-        self._ranking = _Call(name, _image_input(signatures, name), _score_outputs(signatures[name].outputs))
+        image, outputs = _image_input(signatures, name), signatures[name].outputs
+        verdicts = [key for key, kind in _VERDICTS.items() if key in outputs and outputs[key].dtype == kind]
+        self._ranking = _Call(name, image, _score_outputs(outputs) + verdicts)
         self._explaining = None
         if explain:
             self._explaining = _Call(
                 _EXPLAIN, _image_input(signatures, _EXPLAIN), ["picture", "activation_map"]
             )
 
-    def predictions(self, images: Sequence[bytes]) -> list[tuple[Prediction, ...]]:
-        scores, *classes = map(rows_of, self._ranking.send(self._connection, images))
-        names = classes[0] if classes else [range(len(row)) for row in scores]
-        return [self._best(*row) for row in zip(names, scores, strict=True)]
+    def answers(self, images: Sequence[bytes]) -> list[Result]:
+        """Without their paths."""
+        columns = dict(
+            zip(
+                self._ranking.outputs, map(rows_of, self._ranking.send(self._connection, images)), strict=True
+            )
+        )
+        return [
+            self._answer({name: rows[row] for name, rows in columns.items()}) for row in range(len(images))
+        ]
 
     def explanations(self, images: Sequence[bytes]) -> Sequence[Explanation | None]:
         if not self._explaining:
@@ -55,14 +64,22 @@ class Query:
             for picture, activations in zip(rows_of(pictures), rows_of(maps), strict=True)
         ]
 
-    def _best(self, names: Sequence[bytes | int], scores: Sequence[float]) -> tuple[Prediction, ...]:
+    def _answer(self, row: Mapping[str, Sequence[Any]]) -> Result:
+        scores = row[self._ranking.outputs[0]]
+        names = row.get("classes", range(len(scores)))
         if len(names) != len(scores):
             raise ServerError(f"the model gives {len(names)} classes but {len(scores)} scores for an image")
         ranked = sorted(zip(names, scores, strict=True), key=lambda pair: -pair[1])
-        return tuple(
-            Prediction(name.decode(errors="replace") if isinstance(name, bytes) else str(name), score)
-            for name, score in ranked[: self._top_k]
+        return Result(
+            "",
+            tuple(Prediction(_text(name), score) for name, score in ranked[: self._top_k]),
+            unknown=any(row.get("unknown", ())),
+            labels=tuple(map(_text, filter(None, row["labels"]))) if "labels" in row else None,
         )
+
+
+def _text(name: bytes | int) -> str:
+    return name.decode(errors="replace") if isinstance(name, bytes) else str(name)
 
 
 def _image_input(signatures: Mapping[str, Any], name: str) -> str:

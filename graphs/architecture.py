@@ -7,6 +7,7 @@ from typing import Any
 from graphs.lazy import Tensor, tf
 from graphs.network import PLAIN, Layer, Network, Speedups
 from graphs.parameters import Parameters
+from graphs.tasks import Task
 from graphs.transforms import Batch, Transform
 from graphs.trunk import evidence_layer
 from graphs.weight_sets import Scaling
@@ -29,7 +30,7 @@ class Forward:
 class Architecture:
     backbone: Stack
     head: Stack
-    classes: Sequence[str]
+    task: Task
     scaling: Scaling
     size: int  # of the decoded pictures
     view: Sequence[Transform]  # what evaluation and serving do to a decoded picture
@@ -39,7 +40,7 @@ class Architecture:
     ) -> Forward:
         with tf.name_scope("scale"):
             images = tf.cast(scale_pixels(batch.images, self.scaling), dtype)
-        net = Network(images, parameters, len(self.classes), speedups, batch.randomness)
+        net = Network(images, parameters, len(self.task.classes), speedups, batch.randomness)
         features = self.backbone(net.feed("data"))
         embedding = self.head(features)
         vectors = Layer(net, embedding.name, embedding.kind, tf.identity(embedding.output, "vectors"))
@@ -64,6 +65,10 @@ def viewed(pixels: Tensor, view: Sequence[Transform]) -> Tensor:
     """The uint8 pictures that serving shows the network."""
     with tf.name_scope("view"):
         return tf.saturate_cast(transformed(Batch(pixels), view).pixels, tf.uint8)
+
+
+def flattened(rows: Tensor) -> Tensor:
+    return tf.reshape(rows, [-1, rows.shape[1:].num_elements()])
 
 
 def scale_pixels(images: Tensor, scaling: Scaling) -> Tensor:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from graphs.architecture import Architecture, Forward, viewed
+from graphs.architecture import Architecture, Forward, flattened, viewed
+from graphs.detector import unknown
 from graphs.images import decode_picture, image_format, resize_pictures
 from graphs.lazy import Tensor, Variable, tf
 from graphs.parameters import Parameters
@@ -28,6 +29,7 @@ class InferenceGraph:
     probabilities: Tensor
     best: Ranking
     ranking: Ranking
+    verdicts: dict[str, Tensor]  # what an answer says beside its scores
     embedding: Tensor
     picture: Tensor
     activation_map: Tensor
@@ -35,7 +37,7 @@ class InferenceGraph:
 
 
 def inference_graph(architecture: Architecture) -> InferenceGraph:
-    """The names "pictures", "model/vectors", "logits" and "temperature" are part of the stored format."""
+    """The names of the variables, "pictures", "model/vectors" and "logits" are part of the stored format."""
     examples = tf.placeholder(tf.string, [None], "examples")
     encoded = tf.parse_example(examples, {"image/encoded": tf.FixedLenFeature([], tf.string)})
     image_bytes = tf.placeholder_with_default(encoded["image/encoded"], [None], "image_bytes")
@@ -49,16 +51,17 @@ def inference_graph(architecture: Architecture) -> InferenceGraph:
     pixels = tf.placeholder_with_default(decoded, [None, None, None, 3], "pixels")
     pictures = tf.identity(viewed(resize_pictures(pixels, architecture.size), architecture.view), "pictures")
 
-    parameters = Parameters()
+    parameters, task = Parameters(), architecture.task
     with tf.name_scope("model"):
         forward = architecture.forward(Batch(pictures), parameters, tf.float32)
     logits = tf.identity(forward.logits, "logits")
     temperature = tf.Variable(1.0, trainable=False, name="temperature", use_resource=True)
-    probabilities = tf.nn.softmax(logits / temperature, name="probabilities")
-    names = tf.constant([name.encode() for name in architecture.classes], name="class_names")
+    probabilities = tf.identity(task.scores(logits / temperature), "probabilities")
+    names = tf.constant([name.encode() for name in task.classes], name="class_names")
+    is_unknown = unknown(flattened(forward.vectors), task.margin(logits), len(task.classes))
 
     def best(count: int) -> Ranking:
-        scores, indices = tf.nn.top_k(probabilities, min(count, len(architecture.classes)))
+        scores, indices = tf.nn.top_k(probabilities, min(count, len(task.classes)))
         return Ranking(tf.gather(names, indices), scores)
 
     return InferenceGraph(
@@ -67,8 +70,9 @@ def inference_graph(architecture: Architecture) -> InferenceGraph:
         pixels,
         probabilities,
         best=best(_BEST_FEW),
-        ranking=best(len(architecture.classes)),
-        embedding=tf.reshape(forward.embedding, [-1, forward.embedding.shape[1:].num_elements()]),
+        ranking=best(len(task.classes)),
+        verdicts={"unknown": is_unknown, **task.decisions(probabilities, names)},
+        embedding=flattened(forward.embedding),
         picture=pictures,
         activation_map=_activation_map(forward),
         weights=parameters.variables(),

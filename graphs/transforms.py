@@ -20,6 +20,7 @@ class Batch:
     pixels: Tensor  # uint8 until a transform needs fractions
     targets: Tensor = None
     randomness: Randomness | None = None
+    weights: Tensor = None  # of each row in the loss: 0 for padding
 
     @property
     def images(self) -> Tensor:
@@ -163,7 +164,7 @@ class CutMix:
         # Towers hold an even number of rows, so the pairs are the same for any number of towers.
         partners = [row ^ 1 for row in range(batch.pixels.shape[0])]
         partner_targets = tf.gather(batch.targets, partners)
-        both_real = tf.reduce_sum(batch.targets, 1) * tf.reduce_sum(partner_targets, 1)
+        both_real = batch.weights * tf.gather(batch.weights, partners)
         mixed = both_real * tf.cast(batch.random.chance(self.probability), tf.float32)
         square, share = _random_square(batch, mixed * batch.random.uniform(0, 0.5))
         images = _paste(batch.images, tf.gather(batch.images, partners), square)

@@ -4,7 +4,8 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from serve.exporting.stage import ExportOptions, add_export_flags, export_run
+from serve.exporting.options import ExportOptions, add_export_flags
+from serve.exporting.stage import export_run
 from train.host.commands import command_line, options_from, run_command
 
 

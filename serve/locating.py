@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
-from serve.exporting.stage import ExportOptions, export_run
+from serve.exporting.options import ExportOptions
+from serve.exporting.stage import export_run
 from serve.versions import GRAPH_FILE, version_folders
 from train.contract.runs import STATE_FILE
 from train.host.commands import UserError

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from train.contract.inference import LOGITS_TENSOR
+from train.contract.results import Calibration
 from train.host.commands import UserError
 
 NUMBERS_FOLDER = ".numbers"  # beside the versions: an empty file for each number that has been given
@@ -19,12 +20,13 @@ GRAPH_FILE = "saved_model.pb"
 CHECKPOINT = "variables/variables"
 HASHES_FILE = "assets.extra/training_photos.bin"  # the start of each one's SHA-256, in ascending order
 HASH_BYTES = 8
+TEST_LOGITS_FILE = "assets.extra/test_logits.npz"  # by the same hashes, for the next export to compare
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 PROVENANCE_FILE = "assets.extra/towerline.json"
 NETWORK_FILE = "assets.extra/openvino/network.xml"
 WEIGHTS_FILE = "assets.extra/openvino/network.bin"
 ANSWERS_FILE = "assets.extra/openvino/answers.npz"  # drawn pictures, with the form's outputs and float32's
-_PATH_KEYS = ("pretrained", "plugins", "labels", "splits", "class_names")
+_PATH_KEYS = ("pretrained", "plugins", "labels", "splits", "class_names", "mend")
 _PATH_START = re.compile(r"(~\w*|\.{0,2}|[A-Za-z]:)[/\\]")  # a plug-in's setting may be a path too
 
 
@@ -59,6 +61,12 @@ class Provenance(Struct, frozen=True):
     config: dict[str, Any]
     acceleration: Acceleration | None
     training_images: list[int] = []  # of each class; version 1 does not say
+    thresholds: list[float] = []  # one for each class, if an image may have several labels
+    keep_known: float | None = None  # the share of known images that are not flagged; None: none is flagged
+
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration(self.temperature, (self.result or {}).get("calibration_images"), self.thresholds)
 
     @property
     def picture_size(self) -> int:
@@ -78,6 +86,10 @@ def read_provenance(version: Path) -> Provenance | None:
         return msgspec.json.decode((version / PROVENANCE_FILE).read_bytes(), type=Provenance).without_paths()
     except msgspec.MsgspecError as error:
         raise UserError(f"{version / PROVENANCE_FILE} is damaged: {error}") from None
+
+
+def write_provenance(provenance: Provenance, version: Path) -> None:
+    (version / PROVENANCE_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(provenance)))
 
 
 def write_photo_hashes(digests: Iterable[bytes], version: Path) -> None:

@@ -7,14 +7,20 @@ import numpy as np
 import pytest
 
 from graphs.metrics import MeanClassAccuracy, TopK
+from tests.tasks import task_for
 from train.contract.manifest import Example
+from train.contract.results import Calibration
 from train.evaluation.calibration import (
     MAX_FACTOR,
     expected_calibration_error,
-    fit_temperature,
     reliability_bins,
 )
-from train.evaluation.predictions import Predictions, predictions_csv
+from train.evaluation.outcome import predictions_csv
+from train.evaluation.predictions import Predictions
+
+
+def fit_temperature(predictions):
+    return task_for(predictions.logits.shape[1]).calibrate(predictions).temperature
 
 
 def make_predictions(labels, logits):
@@ -49,15 +55,15 @@ def test_probabilities_follow_the_temperature_and_never_overflow():
 
 def test_mistakes_come_most_confident_first():
     predictions = make_predictions([0, 0, 0, 0], [[0, 1], [9, 0], [0, 5], [0, 3]])
-    assert predictions.confident_mistakes(2) == [2, 3]
-    assert predictions.confident_mistakes(24) == [2, 3, 0]
+    assert task_for(2).confident_mistakes(predictions, Calibration()) == [2, 3, 0]
 
 
 def test_the_csv_has_a_row_for_each_image_and_no_formulas():
     classes = ['柴犬, "small"\r\n', "=1+1"]
     examples = [Example("a b.jpg", 0, 0, 1), Example("@home/b.jpg", 1, 0, 1)]
     predictions = Predictions(examples, np.log([[3, 1], [2, 1]], dtype=np.float32))
-    assert list(csv.reader(io.StringIO(predictions_csv(predictions, classes, 0.5), newline=""))) == [
+    table = predictions_csv(task_for(classes), predictions, Calibration(0.5))
+    assert list(csv.reader(io.StringIO(table, newline=""))) == [
         ["path", "label", "predicted", "confidence", "correct"],
         ["a b.jpg", classes[0], classes[0], "0.900000", "1"],
         ["'@home/b.jpg", "'=1+1", classes[0], "0.800000", "0"],

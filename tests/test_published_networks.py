@@ -90,6 +90,6 @@ def test_by_the_readme_one_photo_of_each_product_is_enough_and_the_map_finds_it(
     for picture, product, corner in zip(pictures, PRODUCTS, corners, strict=True):
         picture[corner] = Image.open(min((tmp_path / "photos/test" / product).iterdir())).resize((112, 112))
     output = stored.artifact.inference_graph.signature_def[inference.EXPLAIN].outputs["activation_map"].name
-    with inference.open_inference(stored.artifact, stored.checkpoint, 1) as session:
+    with inference.open_inference(stored.artifact, stored.checkpoint) as session:
         maps = session.run(output, {inference.PICTURES_TENSOR: pictures}).repeat(16, 1).repeat(16, 2)
     assert all(heat[corner].sum() > 0.5 * heat.sum() for heat, corner in zip(maps, corners, strict=True))

@@ -57,6 +57,7 @@ def test_a_stored_run_resumes_and_a_stored_export_is_served(release, tmp_path):
 
 
 @pytest.mark.parametrize("release", ["version-1"], indirect=True)
+@pytest.mark.slow
 def test_a_rebuilt_graph_has_the_released_identity_and_gives_the_released_numbers(release, tmp_path):
     config = "-c", release / "docs/examples/tiny_net.yaml", *settings(epochs=1, OPTIMIZER__weight_decay=0.01)
     for name, code in [("released", release), ("today", ROOT)]:

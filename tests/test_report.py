@@ -8,9 +8,10 @@ import pytest
 from scipy.stats import binomtest
 
 from train.contract.manifest import Dataset, Example, LayerSummary, Manifest, PixelScaling
-from train.contract.runs import RunResult
+from train.contract.results import Calibration, RunResult
 from train.evaluation.predictions import Predictions
 from train.evaluation.shares import Share
+from train.evaluation.tasks import task_of
 from train.folder.history import HistoryRow
 from train.report import Exhibits, Mistake, ReportData, render_report
 from train.report.advice import next_steps
@@ -62,7 +63,8 @@ def make_data(names, cells, history=(), valid=400, margin=3.0, title="pets"):
     result = RunResult(test.top_k(1), test.top_k(5), len(examples), 100, 75.0, "model-100", 0.8, {title: 0.5})
     pictures = np.random.default_rng(0).integers(256, size=(4, 32, 32, 3), dtype=np.uint8)
     heat = np.eye(3, dtype=np.float32)
-    mistakes = [Mistake(index, pictures[0], heat) for index in test.confident_mistakes(24)]
+    wrong = task_of(manifest.dataset).confident_mistakes(test, Calibration())
+    mistakes = [Mistake(index, pictures[0], heat) for index in wrong[:24]]
     result.calibration_images = valid
     dataset, exhibits = manifest.dataset, Exhibits(mistakes, pictures, [title])
     return ReportData(

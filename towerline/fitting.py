@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from build.config.options import NETWORK_HELP, BuildOptions, add_build_flags
-from serve.exporting.stage import ExportOptions, add_export_flags
+from serve.exporting.options import ExportOptions, add_export_flags
 from towerline.processes.parent import call_alone
 from train.contract.runs import GRAPH_FILE, FinishedRun
 from train.host.commands import UserError, options_from

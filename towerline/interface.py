@@ -4,7 +4,7 @@ import json
 import os
 import threading
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -103,6 +103,9 @@ def fit(
     int8: bool | None = None,
     accelerate: bool = True,
     check_images: int = 2000,
+    mend: Place | Sequence[Place] = (),
+    keep_known: float = 0.95,
+    force: bool = False,
     quiet: bool = False,
 ) -> Model:
     """Build, train and export, as `towerline fit` does with these flags. Calling again resumes."""
@@ -121,6 +124,9 @@ def fit(
         "int8": int8,
         "accelerate": accelerate,
         "check_images": check_images,
+        "mend": [os.fspath(file) for file in ([mend] if isinstance(mend, str | os.PathLike) else mend)],
+        "keep_known": keep_known,
+        "force": force,
     }
     if not flags["photos"]:
         raise InputError("fit needs the folder or the archive of the photos")

@@ -11,6 +11,8 @@ class Answer:
     path: str | None  # None for an image that was given in memory
     ranking: tuple[tuple[str, float], ...]  # classes and their scores, best first
     error: str | None = None
+    unknown: bool = False  # the image may be of none of the classes
+    labels: tuple[str, ...] | None = None  # those that it is given, if an image may have several
 
     @property
     def label(self) -> str | None:
@@ -34,15 +36,20 @@ class Evaluation:
     top1: float
     images: int
     interval: tuple[float, float]
-    top5: float
-    mean_class_accuracy: float
-    calibration_error: float
+    unknown: int  # the images that it flags so
     # The images in two parts. Both are None if the export does not say which photos it was trained on.
     unseen: Score | None
     trained_on: Score | None
     # The images that were not scored.
     other_classes: dict[str, int]  # their number, for each class that the model lacks
     unreadable: dict[str, str]  # the reason, by path
+    # With one class an image:
+    top5: float | None = None
+    mean_class_accuracy: float | None = None
+    calibration_error: float | None = None
+    # With several labels:
+    mean_average_precision: float | None = None
+    mean_f1: float | None = None
 
     @classmethod
     def of(cls, model: str, record: dict[str, Any]) -> Self:

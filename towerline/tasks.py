@@ -40,7 +40,7 @@ def evaluate(
     layout = BuildOptions(data=str(data), config=config, overrides=overrides).resolve().layout
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         listing = open_data(data.expanduser(), layout, Path(scratch))
-        photos = [(entry.path, entry.label) for entry in listing.entries]
+        photos = [(entry.path, entry.labels) for entry in listing.entries]
         versions = [stack.enter_context(version_of(model)) for model in models]
         for number, (model, version) in enumerate(zip(models, versions, strict=True), start=1):
             page = report.with_stem(f"{report.stem}-{number}") if report and number > 1 else report
@@ -85,7 +85,11 @@ def predict(model: Path, images: list[str | bytes | Exception], top_k: int) -> l
     results = (predictor.ranked(scored, top_k) for scored in predictor.scores(images, _read))
     return [
         Answer(
-            result.path or None, tuple((each.name, each.score) for each in result.predictions), result.error
+            result.path or None,
+            tuple((each.name, each.score) for each in result.predictions),
+            result.error,
+            result.unknown,
+            result.labels,
         )
         for result in results
     ]

@@ -5,10 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from msgspec.structs import astuple
-
 from build.artifact import signatures
 from build.artifact.anchor import read_class_names
+from build.artifact.architecture import architecture_of, class_offsets, task_of
 from build.artifact.layers import (
     check_frozen_before,
     check_nothing_is_left,
@@ -21,7 +20,6 @@ from build.config.resolving import Config
 from build.config.schema import FrozenSchema, LearningSchema
 from build.weights import Pretrained
 from graphs.architecture import LOGITS_LAYER, Architecture
-from graphs.heads import unit_vector
 from graphs.inference import inference_graph
 from graphs.lazy import Variable, tf
 from graphs.network import Network
@@ -30,14 +28,12 @@ from graphs.training.frozen import frozen_graph
 from graphs.training.learning import learning_graph
 from graphs.training.spread import HOME, Spread, Topology
 from graphs.training.towers import LearningPlan
-from graphs.weight_sets import Scaling, weight_sets
+from graphs.weight_sets import weight_sets
 from train.contract import training
 from train.contract.artifact import INFERENCE_COLLECTION
 from train.contract.expectations import Expectations
 from train.contract.manifest import Dataset, FitPlan, LayerSummary, PixelScaling
 from train.host.commands import UserError
-
-_FROM_SCRATCH = Scaling("RGB", (127.5, 127.5, 127.5), (64.0, 64.0, 64.0))
 
 
 @dataclass(frozen=True)
@@ -46,6 +42,7 @@ class Compiled:
     dataset: Dataset
     topology: Topology
     architecture: Architecture
+    offsets: list[float]
     plan: LearningPlan | None  # how a trunk learns
     fit: FitPlan | None  # or how the head of a frozen one is fitted
     picture_shape: Any  # of what one tower's network takes in training
@@ -70,8 +67,9 @@ class _Emitted(NamedTuple):
 def compile_graph(
     config: Config, dataset: Dataset, pretrained: Pretrained | None, topology: Topology
 ) -> Compiled:
-    settings = config.settings
-    architecture, parameters = _architecture(config, dataset, pretrained), new_parameters(config, HOME)
+    settings, parameters = config.settings, new_parameters(config, HOME)
+    offsets = class_offsets(dataset, settings.MODEL.class_frequencies)
+    architecture = architecture_of(settings, task_of(dataset, offsets), pretrained)
     with tf.Graph().as_default() as graph:
         try:
             spread = Spread(topology, config.data.batch_size, architecture.size)
@@ -86,15 +84,13 @@ def compile_graph(
             raise UserError(f"the graph cannot be built: {error}") from None
         named = emitted.signatures | {
             training.FEED: signatures.feed_signature(spread),
-            training.METRICS: signatures.metrics_signature(settings.METRIC, len(dataset.classes)),
+            training.METRICS: signatures.metrics_signature(settings.METRIC, architecture.task),
             training.STATE: signatures.state_signature(spread, parameters.variables()),
         }
         tf.add_to_collection(INFERENCE_COLLECTION, inference.SerializeToString(deterministic=True))
         for scope in emitted.clusters:
             tf.add_to_collection(training.CLUSTERS_COLLECTION, scope)
-        saver = saver_with(
-            Expectations.of(dataset.classes, PixelScaling(*architecture.scaling), config.resolved)
-        )
+        saver = saver_with(Expectations.of(dataset, PixelScaling(*architecture.scaling), config.resolved))
         meta_graph = _export(saver, named, settings.SPEED.substitutes)
     store_as_float32(meta_graph.graph_def)
     layers = summarize_layers(emitted.net, emitted.reached)
@@ -107,6 +103,7 @@ def compile_graph(
         dataset,
         topology,
         architecture,
+        offsets,
         emitted.plan,
         emitted.fit,
         emitted.net.get_output("data").shape,
@@ -128,17 +125,6 @@ def new_parameters(config: Config, device: str = "") -> Parameters:
 def _cut(config: Config) -> str | None:
     settings = config.settings
     return LOGITS_LAYER if isinstance(settings, FrozenSchema) else settings.MODEL.frozen_before
-
-
-def _architecture(config: Config, dataset: Dataset, pretrained: Pretrained | None) -> Architecture:
-    settings = config.settings
-    model, pipeline = settings.MODEL, settings.PIPELINE
-    head = unit_vector if isinstance(settings, FrozenSchema) else settings.MODEL.head
-    usual = pretrained.scaling if pretrained else _FROM_SCRATCH
-    scaling = Scaling(*astuple(model.scaling)) if model.scaling else usual
-    return Architecture(
-        model.backbone, head, dataset.classes, scaling, pipeline.size, pipeline.valid.transform
-    )
 
 
 def _emit_learning(
@@ -165,7 +151,7 @@ def _emit_frozen(
     spread: Spread,
     pretrained: Pretrained | None,
 ) -> _Emitted:
-    anchor = read_class_names(architecture.classes, pretrained, settings) if pretrained else None
+    anchor = read_class_names(architecture.task.classes, pretrained, settings) if pretrained else None
     graph = frozen_graph(architecture, settings.SPEED, parameters, spread, anchor)
     new = parameters.having("new")
     if stray := next((each.layer for each in new if each.layer != LOGITS_LAYER), None):

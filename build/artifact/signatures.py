@@ -6,6 +6,7 @@ from typing import Any
 from graphs.inference import InferenceGraph
 from graphs.lazy import Variable, tf
 from graphs.metrics import Metric, StandardMetric
+from graphs.tasks import Task
 from graphs.training.frozen import FrozenGraph
 from graphs.training.learning import LearningGraph
 from graphs.training.spread import HOST, Spread
@@ -53,15 +54,16 @@ def learning_signatures(graph: LearningGraph) -> dict[str, Any]:
                 "augmented": graph.augmented,
             },
         ),
-        training.EVALUATE: _signature({}, {"logits": graph.logits}),
+        training.EVALUATE: _signature({}, {"logits": graph.logits, "vectors": graph.vectors}),
     }
 
 
-def metrics_signature(metrics: Sequence[Metric], classes: int) -> Any:
+def metrics_signature(metrics: Sequence[Metric], task: Task) -> Any:
     with tf.device(HOST), tf.name_scope("metrics"):
-        logits = tf.placeholder(tf.float32, [None, classes], "logits")
+        logits = tf.placeholder(tf.float32, [None, len(task.classes)], "logits")
         labels = tf.placeholder(tf.int32, [None], "labels")
-        emitted = [metric(logits, labels) for metric in metrics if not isinstance(metric, StandardMetric)]
+        own = [metric for metric in metrics if not isinstance(metric, StandardMetric)]
+        emitted = [metric(logits, task.truth(labels)) for metric in own]
         values = {name: value for each in emitted for name, value in each.items()}
     return _signature({"logits": logits, "labels": labels}, values)
 
@@ -95,13 +97,13 @@ def state_signature(spread: Spread, weights: list[Variable]) -> Any:
 
 def inference_signatures(graph: InferenceGraph) -> dict[str, Any]:
     encoded, best = {"image_bytes": graph.image_bytes}, graph.best._asdict()
-    answer = {"probabilities": graph.probabilities, **best}
-    explanation = {"picture": graph.picture, "activation_map": graph.activation_map, **best}
+    answer = {"probabilities": graph.probabilities, **best, **graph.verdicts}
+    explanation = {"picture": graph.picture, "activation_map": graph.activation_map, **best, **graph.verdicts}
     return {
         inference.DEFAULT: _signature(encoded, answer, _PREDICT),
         inference.PIXELS: _signature({"pixels": graph.pixels}, answer, _PREDICT),
         inference.EXAMPLES: _signature({"inputs": graph.examples}, best, _CLASSIFY),
-        inference.RANKING: _signature(encoded, graph.ranking._asdict(), _PREDICT),
+        inference.RANKING: _signature(encoded, graph.ranking._asdict() | graph.verdicts, _PREDICT),
         inference.EXPLAIN: _signature(encoded, explanation, _PREDICT),
         inference.EMBEDDING: _signature(encoded, {"embedding": graph.embedding}, _PREDICT),
     }

@@ -37,7 +37,7 @@ def build_graph(options: BuildOptions, out: Path) -> Manifest:
     compiled = compile_graph(config, dataset, pretrained, Topology(options.towers, options.workers))
     print(*describe_layers(compiled.layers, pretrained), sep="\n")
     manifest = write_artifact(compiled, out, options.words())
-    drop_other_copies(copies, {example.copy for split in dataset.splits.values() for example in split})
+    drop_other_copies(copies, {example.copy for example in dataset.examples})
     if options.stablehlo:
         options.stablehlo.write_text(tower_as_stablehlo(compiled))
     print(f"Wrote {out} and its initial checkpoint.")

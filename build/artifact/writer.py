@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from build.artifact.compiler import Compiled
+from build.datasets import Auto
 from graphs.lazy import tf
 from graphs.metrics import StandardMetric
 from train.contract import training
@@ -27,8 +28,9 @@ _OUTSIDE_IDENTITY = _RUN_TIME | {
     # How the data is found and read: the data's fingerprint has what came of it.
     *(
         f"DATASET.{key}"
-        for key in ("root", "class_names", "encoding", "label_column", "labels", "splits", "whole_labels")
+        for key in ("root", *(field.name for field in fields(Auto) if field.name != "first_label"))
     ),
+    "MODEL.class_frequencies",  # the offsets have what came of it
     "MODEL.pretrained",
 }
 
@@ -53,6 +55,7 @@ def write_artifact(compiled: Compiled, path: Path, arguments: Sequence[str]) -> 
             _identity(compiled),
             compiled.fit,
             [str(each) for each in compiled.config.settings.METRIC if isinstance(each, StandardMetric)],
+            compiled.offsets,
         )
         collection = compiled.meta_graph.collection_def[MANIFEST_COLLECTION]
         collection.bytes_list.value[:] = [msgspec.json.encode(manifest)]
@@ -93,6 +96,7 @@ def _identity(compiled: Compiled) -> dict[str, str]:
     return {
         "data set": compiled.dataset.fingerprint[:12],
         **_flattened(compiled.config.resolved),
+        **({"MODEL.class_frequencies": "equal"} if compiled.offsets else {}),
         "the network's initial state": start.hexdigest()[:12],
     }
 

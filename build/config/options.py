@@ -27,6 +27,7 @@ class BuildOptions:
     recipe: str | None = None
     config: Path | None = None
     overrides: Sequence[str] = ()  # each KEY=VALUE
+    mend: Sequence[str] = ()
     stablehlo: Path | None = None
 
     def __post_init__(self) -> None:
@@ -34,7 +35,11 @@ class BuildOptions:
             raise UserError(f"there may be 1 to {MAX_TOWERS} towers, and 1 to {MAX_WORKERS:,} workers")
 
     def resolve(self) -> Config:
-        flags = {"DATASET.root": self.data, "MODEL.pretrained": self.pretrained}
+        flags = {
+            "DATASET.root": self.data,
+            "MODEL.pretrained": self.pretrained,
+            "DATASET.mend": list(self.mend) or None,
+        }
         stated = [(key, value) for key, value in flags.items() if value is not None]
         return load_config(
             self.network, self.recipe, self.config, [*stated, *map(parse_override, self.overrides)]
@@ -46,6 +51,7 @@ class BuildOptions:
         for flag in ("towers", "workers", "data", "pretrained", "recipe", "config"):
             if (value := getattr(self, flag)) not in (None, 1):
                 words += [f"--{flag}", str(value)]
+        words += [word for file in self.mend for word in ("--mend", file)]
         return words + [word for override in self.overrides for word in ("-o", override)]
 
 
@@ -62,6 +68,8 @@ def add_build_flags(parser: argparse.ArgumentParser) -> None:
         " (default: with --data, the network's published weights)",
     )
     add("--recipe", metavar="NAME", help=", ".join(RECIPES))
+    text = "relabel or leave out the images in this audit file; may be repeated"
+    add("--mend", action="append", default=[], metavar="FILE", help=text)
     add("--stablehlo", type=Path, metavar="FILE", help="also write one tower's step for XLA")
     add_setting_flags(parser)
 

@@ -1,7 +1,7 @@
 """The shape of a configuration, for each kind of trunk. docs/configuration.md explains each setting."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -31,6 +31,7 @@ class ModelSection:
     trunk: TrunkKind
     pretrained: str | None = "default"
     scaling: PixelScaling | None = None
+    class_frequencies: Literal["equal", "training"] = "equal"  # that the scores assume
 
 
 @dataclass(frozen=True, kw_only=True)

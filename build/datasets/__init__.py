@@ -6,7 +6,7 @@ The first step needs no TensorFlow, so a wrong path or a malformed list fails at
 from build.datasets.annotations import Annotations
 from build.datasets.auto import Auto, find_examples
 from build.datasets.cars import StanfordCars
-from build.datasets.listing import Entry, Layout, Listing
+from build.datasets.listing import Entry, Layout, Listing, as_label
 from build.datasets.preparing.prepare import DataOptions, prepare_dataset
 from build.datasets.readings.layouts import ClassFolders, CsvFiles, ListFiles
 
@@ -21,6 +21,7 @@ __all__ = [
     "ListFiles",
     "Listing",
     "StanfordCars",
+    "as_label",
     "find_examples",
     "prepare_dataset",
 ]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from build.datasets.evidence.survey import Survey
 from build.datasets.listing import Layout, Listing, printable
+from build.datasets.mending import mended
 from build.datasets.readings.layouts import ByEvidence
 from graphs.registry import DATASETS
 from train.host.commands import UserError
@@ -44,7 +45,10 @@ def find_examples(root: Path, layout: Layout) -> Listing:
             raise UserError(f"the folder name {printable(name)} is not UTF-8; rename it")
     if not any(entry.split == "train" for entry in listing.entries):
         raise UserError(f"{root}, read as {listing.description}, has no training images")
-    return listing if isinstance(layout, ByEvidence) and listing.left_out else _with_the_rest(listing)
+    listing = listing if isinstance(layout, ByEvidence) and listing.left_out else _with_the_rest(listing)
+    for file in layout.mend:
+        listing = mended(listing, file, layout.encoding)
+    return listing
 
 
 def _with_the_rest(listing: Listing) -> Listing:

@@ -12,6 +12,7 @@ from train.host.commands import UserError
 
 SPLITS: tuple[Split, ...] = ("train", "valid", "test")
 _NAMES_SHOWN = 20
+_BETWEEN_LABELS = "\N{INVISIBLE SEPARATOR};"  # shows as a semicolon, and is in no name
 COORDINATE = re.compile(r"[+-]?\d{1,9}([.,]\d*)?([eE][+-]?\d{1,2})?")
 GROUPED_DIGITS = re.compile(r"[1-9]\d?[.,]\d{3}")
 
@@ -21,10 +22,14 @@ class Entry:
     """One image, labelled as the data set spells it."""
 
     path: str  # relative to the root, with forward slashes; or absolute
-    label: str  # one of the listing's classes, by the time a layout returns it
+    label: str  # one of the listing's classes, by the time a layout returns it; or see `as_label`
     split: Split = "train"
     origin: str = ""  # the list and line that name the image, if any
     box: Box | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        return self.label.split(_BETWEEN_LABELS) if self.label else []
 
     @property
     def place(self) -> str:
@@ -41,6 +46,7 @@ class Listing:
     why: str = ""  # what speaks for this layout
     sources: list[str] = field(default_factory=list)  # the side files that were used
     left_out: dict[str, str] = field(default_factory=dict)  # the reason for each file that is not used
+    several_labels: bool = False  # an image may have any number of the classes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +55,7 @@ class Layout(ABC):
 
     first_label: Literal[0, 1] | None = None  # the number of the first class; None: tell from the data
     encoding: str | None = None  # of the text files that are not Unicode; None: guess it
+    mend: list[str] = field(default_factory=list)  # audit files, whose rows are relabelled or left out
 
     rank: ClassVar[int] = 0  # `Auto` asks layouts in this order, so a user's own come first
 
@@ -65,6 +72,11 @@ class Layout(ABC):
     @abstractmethod
     def read(self, root: Path) -> Listing:
         """List the examples under `root`, or raise a `UserError`."""
+
+
+def as_label(labels: Iterable[str]) -> str:
+    """The label of an entry that has all these, or none."""
+    return _BETWEEN_LABELS.join(sorted(set(labels)))
 
 
 def parse_box(corners: Sequence[str]) -> Box | None:

@@ -1,6 +1,7 @@
 """Finds the images that cannot be used, as far as their names and first bytes tell."""
 
 import stat
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,7 +27,8 @@ def unusable_error(root: Path, faults: dict[Entry, str]) -> UserError:
     return UserError(f"{report}\nMend the data, or leave these out with -o DATASET.skip_unusable=true")
 
 
-def refuse_one_class(listing: Listing, trained: set[str]) -> None:
+def refuse_one_class(listing: Listing, entries: Iterable[Entry]) -> None:
+    trained = {label for entry in entries if entry.split == "train" for label in entry.labels}
     if len(trained) < 2:
         found = f"only {next(iter(trained))!r} has" if trained else "none has"
         raise UserError(f"a classifier needs two classes, but in {listing.root} {found} training images")

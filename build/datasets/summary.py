@@ -13,6 +13,7 @@ def summary(listing: Listing) -> str:
     size = f"{count(len(listing.entries), 'image')} in {count(len(listing.classes), 'class', 'classes')}"
     lines = [
         *([f"why: {listing.why}"] if listing.why else []),
+        *(_several(listing) if listing.several_labels else []),
         *listing.notes,
         *_class_table(listing),
         *(f"for example, {_example(entry)}" for entry in _spread(listing.entries)),
@@ -27,20 +28,26 @@ def summary_record(listing: Listing) -> dict[str, Any]:
     files: dict[str, dict[str, Any]] = {}
     for entry in listing.entries:
         labels = files.setdefault(entry.path, {"split": entry.split, "labels": []})["labels"]
-        labels += [] if entry.label in labels else [entry.label]
+        labels += [label for label in entry.labels if label not in labels]
     return {
         "layout": listing.description,
         "why": listing.why,
         "notes": listing.notes,
         "classes": listing.classes,
+        "several_labels": listing.several_labels,
         "files": files,
         "left_out": {printable(file): printable(reason) for file, reason in listing.left_out.items()},
     }
 
 
+def _several(listing: Listing) -> Iterator[str]:
+    sizes = Counter(min(len(entry.labels), 2) for entry in listing.entries)
+    yield f"several labels an image: {sizes[2]:,} have two or more, {sizes[1]:,} one, and {sizes[0]:,} none"
+
+
 def _class_table(listing: Listing) -> Iterator[str]:
     """With many classes, the smallest and the largest."""
-    counts = Counter((entry.label, entry.split) for entry in listing.entries)
+    counts = Counter((label, entry.split) for entry in listing.entries for label in entry.labels)
     totals = Counter(entry.split for entry in listing.entries)
     splits, names = [split for split in SPLITS if totals[split]], listing.classes
 
@@ -64,7 +71,8 @@ def _spread(entries: list[Entry]) -> list[Entry]:
 
 
 def _example(entry: Entry) -> str:
-    return f"{entry.path} is {entry.label!r}" + (f" ({entry.origin})" if entry.origin else "")
+    labels = " and ".join(map(repr, entry.labels)) or "without a label"
+    return f"{entry.path} is {labels}" + (f" ({entry.origin})" if entry.origin else "")
 
 
 def _left_out(listing: Listing) -> Iterator[str]:

@@ -7,6 +7,7 @@ from graphs.architecture import LOGITS_LAYER, Architecture, Forward, viewed
 from graphs.lazy import Operation, Tensor, tf
 from graphs.network import Speedups
 from graphs.parameters import Parameters
+from graphs.tasks import Task
 from graphs.training.inputs import Pictures
 from graphs.training.spread import HOME, Spread
 from graphs.transforms import Batch
@@ -67,17 +68,17 @@ def frozen_graph(
             local = spread.by_slot([each.forward.vectors for each in towers])
             stop_votes, vectors = spread.all_reduce.sum([stop_vote, local])
         with tf.name_scope("fit"):
-            fit = head_fit(*towers[0].forward.net.get_params(LOGITS_LAYER), anchor)
+            fit = head_fit(*towers[0].forward.net.get_params(LOGITS_LAYER), anchor, architecture.task)
     return FrozenGraph(towers, pictures, stop_vote, stop_votes, vectors, fit)
 
 
-def head_fit(weights: Tensor, biases: Tensor, anchor: Array | None) -> HeadFit:
+def head_fit(weights: Tensor, biases: Tensor, anchor: Array | None, task: Task) -> HeadFit:
     width, classes = weights.shape
     inputs = tf.placeholder(tf.float32, [None, width + 1], "inputs")
     labels = tf.placeholder(tf.int32, [None], "labels")
     head = tf.placeholder(tf.float32, [width + 1, classes], "head")
     logits = tf.matmul(inputs, head)
-    losses, slopes = tf.raw_ops.SparseSoftmaxCrossEntropyWithLogits(features=logits, labels=labels)
+    losses, slopes = task.head_losses(logits, labels)
     names = tf.zeros([width, classes]) if anchor is None else tf.constant(anchor.T)
     return HeadFit(
         inputs,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from graphs.architecture import Architecture
+from graphs.architecture import Architecture, flattened
 from graphs.lazy import Tensor, tf
 from graphs.parameters import Parameters
 from graphs.training.spread import HOME, Spread
@@ -17,6 +17,7 @@ class LearningGraph:
     stop_vote: Tensor  # may be fed; workers stop together by summing it
     totals: Tensor  # over all workers: the loss, the right answers and the votes to stop
     logits: Tensor  # of the global batch, by slot
+    vectors: Tensor  # likewise
     augmented: Tensor  # this worker's images as the network sees them, uint8
 
 
@@ -40,6 +41,9 @@ def learning_graph(
             plan.optimizer, parameters, dict(zip(names, gradients, strict=True)), spread.step, steps
         )
         with tf.name_scope("gather"):
-            (logits,) = spread.all_reduce.sum([spread.by_slot([each.evaluation_logits for each in towers])])
+            evaluations = [each.evaluation for each in towers]
+            local_logits = spread.by_slot([each.logits for each in evaluations])
+            local_vectors = spread.by_slot([flattened(each.vectors) for each in evaluations])
+            logits, vectors = spread.all_reduce.sum([local_logits, local_vectors])
             augmented = tf.saturate_cast(tf.concat([each.augmented.pixels for each in towers], 0), tf.uint8)
-    return LearningGraph(towers, step_update, stop_vote, totals, logits, augmented)
+    return LearningGraph(towers, step_update, stop_vote, totals, logits, vectors, augmented)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from graphs.architecture import Architecture, transformed
+from graphs.architecture import Architecture, Forward, transformed
 from graphs.lazy import Tensor, tf
 from graphs.losses import Loss
 from graphs.network import Network, Speedups
@@ -33,27 +33,26 @@ class Tower:
     augmented: Batch
     totals: Tensor  # the summed loss and the number of right answers
     gradients: dict[str, Tensor]  # by path; a parameter that the loss does not depend on has none
-    evaluation_logits: Tensor
+    evaluation: Forward
 
 
 def tower(
     pictures: Pictures, architecture: Architecture, plan: LearningPlan, parameters: Parameters, step: Tensor
 ) -> Tower:
-    random = Randomness(plan.seed, step, pictures.slots, plan.batch_size)
+    task, random = architecture.task, Randomness(plan.seed, step, pictures.slots, plan.batch_size)
     with tf.name_scope("augment"):
-        targets = tf.one_hot(pictures.labels, len(architecture.classes))
-        batch = transformed(Batch(pictures.pixels, targets, random), plan.augmentation)
+        targets, weights = task.targets(pictures.labels), tf.cast(pictures.labels >= 0, tf.float32)
+        batch = transformed(Batch(pictures.pixels, targets, random, weights), plan.augmentation)
         batch = batch.with_pixels(batch.images)
 
     with tf.name_scope("model") as scope:
         forward = architecture.forward(batch, parameters, tf.bfloat16, plan.speedups)
         with tf.name_scope("loss"):
-            losses = plan.loss(forward.logits, batch.targets)
-            for logits, weight in forward.net.auxiliary_logits:
-                losses += weight * plan.loss(tf.cast(logits.output, tf.float32), batch.targets)
-            loss = tf.reduce_sum(losses * tf.reduce_sum(batch.targets, 1))
-            guesses = tf.one_hot(tf.argmax(forward.logits, 1), len(architecture.classes))
-            totals = tf.stack([loss, tf.reduce_sum(guesses * batch.targets)])
+            losses = task.losses(plan.loss, forward.logits, batch.targets)
+            for logits, share in forward.net.auxiliary_logits:
+                losses += share * task.losses(plan.loss, tf.cast(logits.output, tf.float32), batch.targets)
+            loss = tf.reduce_sum(losses * weights)
+            totals = tf.stack([loss, tf.reduce_sum(task.right(forward.logits, batch.targets) * weights)])
         # By the global batch, so that the sum over towers and workers is the average.
         gradients = parameters.gradients(loss / plan.batch_size)
 
@@ -61,4 +60,4 @@ def tower(
     with tf.name_scope("evaluate"):
         view = transformed(Batch(pictures.pixels), architecture.view)
         evaluation = architecture.forward(view, parameters, tf.float32, plan.speedups)
-    return Tower(forward.net, scope, batch, totals, gradients, evaluation.logits)
+    return Tower(forward.net, scope, batch, totals, gradients, evaluation)

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from serve.evaluating.scoring import Answers, answer
+from serve.evaluating.scoring import Answers, Labelled, answer
 from serve.locating import name_of
 from serve.runtime.predictor import Predictor
-from train.evaluation.calibration import Calibration
 from train.evaluation.outcome import Outcome, assess
 from train.evaluation.shares import Share
 from train.host.storage import write_atomically
@@ -19,21 +18,23 @@ from train.report.exhibits import MISTAKES_SHOWN
 
 
 def evaluate_version(
-    version: Path, root: Path, photos: Sequence[tuple[str, str]], report: Path | None
+    version: Path, root: Path, photos: Sequence[Labelled], report: Path | None
 ) -> dict[str, Any]:
     """The record that docs/commands.md describes."""
     with closing(Predictor(version, explains=bool(report))) as predictor:
         answers, provenance = answer(predictor, version, root, photos), predictor.provenance
-        calibration = Calibration(provenance.temperature, (provenance.result or {}).get("calibration_images"))
-        metrics = {"mean_class_accuracy": answers.test.mean_class_accuracy}
-        outcome = assess(answers.dataset, answers.test, calibration, provenance.checkpoint, metrics)
+        calibration = provenance.calibration
+        outcome = assess(
+            answers.task, answers.test, calibration, provenance.checkpoint, ["mean_class_accuracy"]
+        )
         if report:
             report.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(report, _report(predictor, name_of(version), answers, outcome))
-    correct, seen = answers.test.correct, answers.dataset.repeats
+    correct, seen = answers.task.right(answers.test, calibration), answers.task.dataset.repeats
     parts = {"unseen": np.delete(correct, seen), "trained_on": correct[seen]}
     return {
         **_score(correct),
+        "unknown": answers.unknown,
         "top5": outcome.result.top5,
         **outcome.result.metrics,
         **{name: _score(part) if answers.knows_training_photos else None for name, part in parts.items()},
@@ -49,10 +50,10 @@ def _score(correct: Any) -> dict[str, Any]:
 
 
 def _report(predictor: Predictor, name: str, answers: Answers, outcome: Outcome) -> str:
-    dataset, test = answers.dataset, answers.test
+    dataset, test = answers.task.dataset, answers.test
     mistakes = [
         Mistake(index, *predictor.explain(str(Path(dataset.root, test.examples[index].path))))
-        for index in test.confident_mistakes(MISTAKES_SHOWN, outcome.result.temperature)
+        for index in answers.task.confident_mistakes(test, outcome.result.calibration)[:MISTAKES_SHOWN]
     ]
     trained = predictor.provenance.training_images
     return render_report(ReportData(name, dataset, outcome.result, test, Exhibits(mistakes), trained))

@@ -1,58 +1,13 @@
 """The export: from a run folder to the next version of a SavedModel."""
 
-import argparse
-import importlib.util
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from serve.versions import MODEL_NAME
+from serve.exporting.options import ExportOptions
 from train.contract.runs import RESULT_FILE, StoredRun, read_run
-from train.host.commands import UserError, between, load_tensorflow
+from train.host.commands import load_tensorflow
 from train.host.decoder_output import captured_decoder_output
-
-
-@dataclass(frozen=True)
-class ExportOptions:
-    run_dir: Path = Path()
-    out: Path = Path("models")
-    name: str | None = None  # None: the run's model_name
-    data: Path | None = None  # where the run's data now lives
-    int8: bool | None = None  # None: as the run's setting says
-    accelerate: bool = True
-    check_images: int = 2000
-
-    def __post_init__(self) -> None:
-        if self.int8 and not all(map(importlib.util.find_spec, ("openvino", "nncf"))):
-            raise UserError("--int8 needs OpenVINO and NNCF; neither is made for this kind of CPU")
-        if self.data and not self.data.is_dir():
-            raise UserError(f"--data: {self.data} is not a folder")
-        if self.name and not MODEL_NAME.fullmatch(self.name):
-            advice = "give a --name of letters, digits, '_', '.' and '-'"
-            raise UserError(f"{self.name!r} cannot be part of a URL; {advice}")
-        if self.check_images < 1:
-            raise UserError("--check-images must be at least 1")
-
-
-def add_export_flags(parser: argparse.ArgumentParser) -> None:
-    """Those that shape the version."""
-    parser.add_argument("--name", help="the served name (default: the configuration's model_name)")
-    speed = parser.add_mutually_exclusive_group()
-    speed.add_argument(
-        "--int8",
-        action=argparse.BooleanOptionalAction,
-        help="try the OpenVINO form in int8 (default: the run's int8 setting, or else where it pays)",
-    )
-    speed.add_argument(
-        "--no-accelerate", dest="accelerate", action="store_false", help="write only the standard SavedModel"
-    )
-    parser.add_argument(
-        "--check-images",
-        type=between(1),
-        default=ExportOptions.check_images,
-        metavar="N",
-        help="the most test images to measure the OpenVINO form on (default: %(default)s)",
-    )
 
 
 def export_run(options: ExportOptions) -> Path:
@@ -67,18 +22,12 @@ def export_run(options: ExportOptions) -> Path:
     from serve.exporting.publishing import export
 
     with captured_decoder_output() if manifest.dataset.decoder_warns else nullcontext():
-        return export(
-            run,
-            options.out / (options.name or manifest.model_name),
-            accelerate=options.accelerate,
-            int8=run.state.int8 if options.int8 is None else options.int8,
-            check_images=options.check_images,
-        )
+        return export(run, options.out / (options.name or manifest.model_name), options)
 
 
 def _say_what_is_not_known(run: StoredRun) -> None:
     if run.result is None:
-        untested = f"untested and with a temperature of {run.temperature:.3g}"
+        untested = f"untested and with a temperature of {run.calibration.temperature:.3g}"
         print(f"The run is unfinished: exporting {run.checkpoint.name}, {untested}")
     elif run.result.top1 is None:
         print("This model's accuracy is not measured, as its run had no test images")

@@ -15,8 +15,10 @@ from train.contract.inference import DEFAULT, LOGITS_TENSOR, PICTURES_TENSOR, VE
 from train.contract.manifest import Example
 from train.contract.photos import Photos
 from train.contract.runs import StoredRun
+from train.evaluation.close_calls import settle_close_calls
+from train.evaluation.tasks import task_of
 from train.vectors.digests import trunk_digest
-from train.vectors.forms import MAX_NOISE, exact_form, float_form, int8_form, noise, settle_close_calls
+from train.vectors.forms import MAX_NOISE, exact_form, float_form, int8_form, noise
 from train.vectors.memory import Form, Memory, shuffled
 from train.vectors.store import Store
 
@@ -30,12 +32,15 @@ class NotAccelerated(Exception):
 
 
 class FormTrial:
-    """A frozen trunk's form ends at its vectors, so those that the run stored need not be computed again."""
+    """A form ends at the vectors, so those that a frozen trunk's run stored need not be computed again."""
 
     def __init__(self, run: StoredRun, session: Any, limit: int) -> None:
         self._run, self._session, self._photos = run, session, Photos(run.artifact, run.data_root)
         manifest = run.artifact.manifest
-        self.output = VECTORS_TENSOR if manifest.fit else LOGITS_TENSOR
+        self._task = task_of(manifest.dataset)
+        # `unknown` needs the vectors as well as the logits. A graph of format 1 has neither it nor them.
+        has_vectors = manifest.format_version > 1
+        self.output = VECTORS_TENSOR if has_vectors else LOGITS_TENSOR
         self.training = self._still_there(manifest.dataset.splits["train"])
         self.test = self._still_there(manifest.dataset.splits["test"])[:limit]
         if len(self.training) < 2 or (manifest.dataset.splits["test"] and not self.test):
@@ -55,7 +60,7 @@ class FormTrial:
             print(f"{form.name}: left out, as its error is {error:.0%} of the variance among training images")
             return None
         training = self.training[:_TRAINING_SAMPLE]
-        agreement = float(np.mean(np.equal(*self._classes(form, training))))
+        agreement = float(np.equal(*self._classes(form, training)).all(axis=1).mean())
         found = f"same class as TensorFlow for {agreement:.1%} of {len(training):,} training images"
         if agreement < MIN_AGREEMENT:
             print(f"{form.name}: {found}: left out, as that is under {MIN_AGREEMENT:.0%}")
@@ -82,13 +87,13 @@ class FormTrial:
         self.memory.close()
 
     def _tested(self, form: Form, measured: Acceleration) -> Acceleration:
-        labels, (ours, theirs) = [example.label for example in self.test], self._classes(form, self.test)
+        truth, (ours, theirs) = self._task.truth(self.test), self._classes(form, self.test)
         return replace(
             measured,
-            images=len(labels),
-            top1=float(np.mean(ours == labels)),
-            float32_top1=float(np.mean(theirs == labels)),
-            agreement=float(np.mean(ours == theirs)),
+            images=len(truth),
+            top1=float((ours == truth).all(axis=1).mean()),
+            float32_top1=float((theirs == truth).all(axis=1).mean()),
+            agreement=float((ours == theirs).all(axis=1).mean()),
         )
 
     def _classes(self, form: Form, examples: list[Example]) -> tuple[Array, Array]:
@@ -99,8 +104,11 @@ class FormTrial:
 
         rough = logits(form, examples, form.name)
         self.memory.missing(self._exact.arithmetic, examples)  # one search of the store serves all
-        exact = settle_close_calls(rough, lambda rows: logits(self._exact, [examples[row] for row in rows]))
-        return rough.argmax(axis=1), exact.argmax(axis=1)
+        task, calibration = self._task, self._run.calibration
+        exact = settle_close_calls(
+            rough, lambda rows: logits(self._exact, [examples[row] for row in rows]), task, calibration
+        )
+        return task.chosen(rough, calibration), task.chosen(exact, calibration)
 
     def _still_there(self, examples: Iterable[Example]) -> list[Example]:
         """Whole, as a server receives them."""

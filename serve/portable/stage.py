@@ -31,7 +31,12 @@ def export_portable(version: Path, format_name: str, out: Path) -> None:
     provenance, kind = provenance_of_export(version), FORMATS[format_name]
     load_tensorflow()
     size = provenance.picture_size
-    metadata = {"classes": provenance.classes, "size": size, "temperature": provenance.temperature}
+    metadata: dict[str, object] = {
+        "classes": provenance.classes,
+        "size": size,
+        "temperature": provenance.temperature,
+    }
+    metadata |= {"thresholds": provenance.thresholds} if provenance.thresholds else {}
     texts = {key: json.dumps(value) for key, value in metadata.items()}
     try:
         with silenced_libraries():

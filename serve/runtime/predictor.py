@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from client.results import Explanation, Prediction, Result
 from serve.runtime.acceleration import load_engine
 from serve.runtime.arrays import Array, Arrays
 from serve.versions import Provenance, read_provenance
-from train.contract.inference import DEFAULT, EXPLAIN
+from train.contract.inference import DEFAULT, EXPLAIN, LABELS, UNKNOWN
 from train.host.commands import UserError, load_tensorflow
 from train.host.cpu import core_count
 
@@ -23,6 +24,8 @@ class Scored(NamedTuple):
     path: str
     probabilities: Array | None  # of each class; None if there is an error
     error: str | None = None
+    unknown: bool = False
+    labels: tuple[str, ...] | None = None
 
 
 class Predictor:
@@ -64,7 +67,8 @@ class Predictor:
             return Result(scored.path, error=scored.error)
         best = np.argsort(-scored.probabilities, kind="stable")[:top_k]
         names, scores = self.provenance.classes, scored.probabilities
-        return Result(scored.path, tuple(Prediction(names[index], float(scores[index])) for index in best))
+        predictions = tuple(Prediction(names[index], float(scores[index])) for index in best)
+        return Result(scored.path, predictions, unknown=scored.unknown, labels=scored.labels)
 
     def explain(self, path: str) -> tuple[Array, Array]:
         """The picture that the network saw, and its activation map."""
@@ -78,7 +82,7 @@ class Predictor:
                 picture, heat = self.explain(result.path)
                 sizes: Any = picture.shape[1::-1], heat.shape[::-1]
                 explanation = Explanation(picture.tobytes(), sizes[0], tuple(heat.ravel().tolist()), sizes[1])
-                result = Result(result.path, result.predictions, explanation=explanation)
+                result = replace(result, explanation=explanation)
             yield result
 
     def close(self) -> None:
@@ -89,15 +93,24 @@ class Predictor:
 
         readable = [file for file in files if not file.error]
         try:
-            rows: Iterator[Array] = iter(self._run(DEFAULT, readable)["probabilities"] if readable else [])
+            outputs = self._run(DEFAULT, readable) if readable else {}
         except tf.errors.OpError as error:
             if len(files) == 1:
                 return [Scored(files[0].path, None, plain_cause(error.message.partition("\n\t")[0]))]
             return [scored for file in files for scored in self._score([file])]
-        return [Scored(file.path, None if file.error else next(rows), file.error) for file in files]
+        rows = ({name: values[row] for name, values in outputs.items()} for row in range(len(readable)))
+        return [
+            Scored(file.path, None, file.error) if file.error else _scored(file.path, next(rows))
+            for file in files
+        ]
 
     def _run(self, signature: str, files: list[ImageFile]) -> Arrays:
         return self._servable.ask(signature, np.array([file.contents for file in files], object))
+
+
+def _scored(path: str, row: Arrays) -> Scored:
+    labels = tuple(name.decode() for name in row[LABELS] if name) if LABELS in row else None
+    return Scored(path, row["probabilities"], None, bool(row.get(UNKNOWN)), labels)
 
 
 def provenance_of_export(version: Path) -> Provenance:

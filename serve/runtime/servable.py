@@ -92,10 +92,10 @@ class Servable:
             values = self._run_around(self.network, feeds, fetches, list(task.inputs.values()))
         elif self.provenance:
             # The decoders take a second to compile, so the signatures share them.
-            pictures = self._subgraph(feeds, (PICTURES_TENSOR,), inline=bool(self.network))(
-                *task.inputs.values()
-            )
-            values = self._subgraph((PICTURES_TENSOR,), fetches)(*pictures)
+            (pictures,) = self._subgraph(feeds, (PICTURES_TENSOR,))(*task.inputs.values())
+            later = tuple(name for name in fetches if name != PICTURES_TENSOR)
+            found = dict(zip(later, self._subgraph((PICTURES_TENSOR,), later)(pictures), strict=True))
+            values = [found.get(name, pictures) for name in fetches]
         else:
             values = self._subgraph(feeds, fetches)(*task.inputs.values())
         return {

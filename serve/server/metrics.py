@@ -1,6 +1,6 @@
 """Prometheus metrics, under TensorFlow Serving's names where it has them."""
 
-from prometheus_client import Gauge, Histogram, disable_created_metrics
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 _PREFIX = ":tensorflow:serving:"
 _MICROSECONDS = [10 * 1.8**power for power in range(33)]
@@ -32,4 +32,7 @@ queuing_latency = Histogram(
     f"{_PREFIX}batching_session:queuing_latency", "Microseconds in the queue.", buckets=_MICROSECONDS
 )
 batch_size = Histogram(f"{_PREFIX}batching_session:input_batch_size", "Rows of a run.", buckets=_ROWS)
+answers = Counter("towerline_answers", "Images that got each class.", ["model_name", "class"])
+images = Counter("towerline_images", "Images that were classified.", ["model_name"])
+unknown = Counter("towerline_unknown", "Images that were flagged as unknown.", ["model_name"])
 available = Gauge("towerline_version_available", "1 for each version that serves.", ["model_name", "version"])

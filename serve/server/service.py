@@ -24,6 +24,7 @@ from serve.server.errors import ServingError, as_serving_error, invalid
 from serve.server.models.catalogue import Catalogue
 from serve.server.models.loading import Loaded
 from serve.server.pictures import Pictures
+from serve.server.tally import count_answers, with_counted_outputs
 
 SIGNATURES_FIELD = "signature_def"
 _REPLY_TO_REQUEST = 4  # in values
@@ -69,7 +70,9 @@ class Service:
             if pictures:
                 chores = list(pictures.chores.values())
                 task = pictures.task(await self._slow_lane.run(chores) if chores else [])
-            outputs = await version.scheduler.run(task)
+            outputs = await version.scheduler.run(with_counted_outputs(task, version.servable))
+        count_answers(call.model, task, version.servable, outputs)
+        outputs = {name: outputs[name] for name in task.outputs}
         runtime = "OpenVINO" if version.servable.network else "TF1"
         metrics.runtime_latency.labels(call.model, call.api, runtime).observe(
             (time.monotonic() - start) * 1e6

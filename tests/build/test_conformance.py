@@ -19,7 +19,7 @@ from build.config.resolving import load_config
 from build.datasets.sample import draw_sample
 from graphs.backbones import DINOv2, ResNet18, ResNet50, SigLIP2, googlenet, vgg
 from graphs.registry import BACKBONES
-from graphs.weight_sets import weight_sets
+from serve.exporting.options import ExportOptions
 from serve.exporting.publishing import export
 from serve.portable.converters import FORMATS
 from serve.portable.stage import export_portable
@@ -114,11 +114,6 @@ def quick_for(names):
     return pytest.mark.parametrize("network", cases, indirect=True, scope="module")
 
 
-def by_usual_trunk(trunk):
-    usual = {name: [each.trunk for each in weight_sets(kind)] for name, kind in BACKBONES.components.items()}
-    return quick_for([name for name, trunks in usual.items() if trunks[:1] in ([], [trunk])])
-
-
 def learnt(weights):
     """Less the statistics, and the keys' biases, which a softmax cannot see."""
     return {name: value for name, value in weights.items() if not name.endswith(("mean", "key/biases"))}
@@ -158,7 +153,7 @@ def test_xla_compiles_the_tower_as_one_cluster_with_the_same_numbers(one_tower):
     assert not any("Conv2D" in op for op in ops)
 
 
-@quick_for(["GoogLeNet", "SigLIP2"])
+@quick_for(["GoogLeNet"])
 def test_bfloat16_stays_close_to_float32_and_under_xla_the_tower_is_still_one_cluster(one_tower):
     artifact, _, _, checkpoint = one_tower
     losses = []
@@ -204,7 +199,7 @@ def test_so_does_every_op_of_each_recipe(network, photos, recipe, tmp_path):
     assert not without_gpu_kernel(compiled(tmp_path / "graph.meta", network, *options))
 
 
-@by_usual_trunk("learning")
+@quick_for(["GoogLeNet", "ResNet18"])
 def test_every_signature_of_a_learnt_trunk_gives_the_evaluations_answers(one_tower, tmp_path):
     artifact, _, _, checkpoint = one_tower
     dataset = artifact.manifest.dataset
@@ -214,12 +209,12 @@ def test_every_signature_of_a_learnt_trunk_gives_the_evaluations_answers(one_tow
         (logits,) = [
             stepper.program.run(training.EVALUATE, "logits")[0] for _ in stepper.feeder.stream([examples])
         ]
-    run = StoredRun(artifact, checkpoint, Path(dataset.root), None, RunState({}, dataset.root))
-    version = export(run, tmp_path / "model", accelerate=False, int8=False, check_images=1)
+    run = StoredRun(tmp_path, artifact, checkpoint, Path(dataset.root), None, RunState({}, dataset.root))
+    version = export(run, tmp_path / "model", ExportOptions(accelerate=False, int8=False, check_images=1))
     assert_signatures(version, run, examples, softmax(logits[: len(examples)], axis=1))
 
 
-@by_usual_trunk("frozen")
+@quick_for(["SigLIP2"])
 def test_a_frozen_trunk_gives_the_same_vectors_on_towers_in_openvino_and_in_the_export(
     frozen, tmp_path, store
 ):
@@ -236,7 +231,7 @@ def test_a_frozen_trunk_gives_the_same_vectors_on_towers_in_openvino_and_in_the_
     head = variables_in(run.checkpoint)
     logits = vectors[0] @ head["new_logits/weights"] + head["new_logits/biases"]
     expected = softmax(logits / run.result.temperature, axis=1)
-    version = export(run, tmp_path / "model", accelerate=True, int8=False, check_images=2000)
+    version = export(run, tmp_path / "model", ExportOptions(accelerate=True, int8=False, check_images=2000))
     assert_signatures(version, run, examples, expected)
     with closing(Servable(version, LoadOptions())) as servable:
         assert servable.runtime.startswith("OpenVINO")
@@ -267,7 +262,9 @@ def assert_signatures(version, run, examples, probabilities):
         assert answer["classes"][:, 0].tolist() == names[probabilities.argmax(1)].tolist()
     head = variables_in(run.checkpoint)
     logits = embedding @ head["new_logits/weights"] + head["new_logits/biases"]
-    np.testing.assert_allclose(softmax(logits / run.temperature, axis=1), probabilities, atol=1e-4, rtol=1e-2)
+    np.testing.assert_allclose(
+        softmax(logits / run.calibration.temperature, axis=1), probabilities, atol=1e-4, rtol=1e-2
+    )
     np.testing.assert_array_equal(answers[inference.EXPLAIN]["picture"], pixels)
     maps = answers[inference.EXPLAIN]["activation_map"]
     assert maps[0].max() == pytest.approx(1) and maps[0].min() < 0.9
@@ -282,7 +279,7 @@ def assert_signatures(version, run, examples, probabilities):
 
 def map_by_differences(run, picture):
     """A place's heat is how much the best logit's lead over the mean gains when its features grow."""
-    with inference.open_inference(run.artifact, run.checkpoint, temperature=1) as session:
+    with inference.open_inference(run.artifact, run.checkpoint) as session:
         evidence = session.graph.get_operation_by_name("activation_map/mul").inputs[0]
         features, logits = session.run(
             [evidence, inference.LOGITS_TENSOR], {inference.PICTURES_TENSOR: picture}

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from graphs import substitutes
+from serve.exporting.options import ExportOptions
 from serve.exporting.publishing import export
 from tests.commands import TINY_NET, run, settings
 from tests.in_process import assert_same_change, compiled, finished, stepping, variables_in
@@ -92,7 +93,7 @@ def test_every_kind_of_plugin_trains_and_unused_layers_are_named_and_not_exporte
     assert "Not reached by the loss: aside" in capsys.readouterr().out
     assert moved_layers(artifact, 2) == {"conv", "hidden", "new_logits"}
     stored = finished(artifact.path, tmp_path / "run")
-    version = export(stored, tmp_path / "model", accelerate=False, int8=False, check_images=1)
+    version = export(stored, tmp_path / "model", ExportOptions(accelerate=False, int8=False, check_images=1))
     layers = {name.split("/")[0] for name in variables_in(version / "variables/variables")}
     assert layers == {"conv", "hidden", "new_logits", "temperature"}
 

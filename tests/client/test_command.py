@@ -100,10 +100,10 @@ def test_bad_files_are_named_and_the_rest_are_classified(server, photos):
     (photos / "page.jpg").write_text("<html>")
     process = predict(".", "gone.jpg", "--top-k", 1, "--json", *server, cwd=photos, status=1)
     assert json.loads(process.stdout) == [
-        {"path": "blue.png", "predictions": [{"class": "blue", "score": 1}]},
+        {"path": "blue.png", "predictions": [{"class": "blue", "score": 1}], "unknown": False},
         {"path": "cut.png", "error": "truncated or corrupt PNG"},
         {"path": "page.jpg", "error": "not a JPEG, PNG, BMP, GIF or WebP image"},
-        {"path": "red.png", "predictions": [{"class": "red", "score": 1}]},
+        {"path": "red.png", "predictions": [{"class": "red", "score": 1}], "unknown": False},
         {"path": "gone.jpg", "error": "No such file or directory"},
     ]
     assert "error: cut.png: truncated or corrupt PNG\n" in process.stderr

@@ -165,9 +165,11 @@ def test_names_stay_text_in_every_format(echo, tmp_path):
     shown_name, shown_path = r'=cmd|"x",\x1b[2J\r\n車', r"@a\x1b\udcff.jpg"
     assert output().splitlines()[1:] == [f"{shown_path}  1.0000  {shown_name}"]
     assert list(csv.reader(io.StringIO(output("--csv"))))[1:] == [
-        [f"'{shown_path}", "1", f"'{shown_name}", "1.0", ""]
+        [f"'{shown_path}", "1", f"'{shown_name}", "1.0", "", "0", ""]
     ]
-    assert json.loads(output("--json")) == [{"path": path, "predictions": [{"class": name, "score": 1}]}]
+    assert json.loads(output("--json")) == [
+        {"path": path, "predictions": [{"class": name, "score": 1}], "unknown": False}
+    ]
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")

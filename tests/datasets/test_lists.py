@@ -172,7 +172,7 @@ def test_a_mistyped_first_row_is_not_taken_for_a_title(root):
     ("name", "text", "message"),
     [
         ("train.txt", "a.jpg 0\nb.jpg\nc.jpg 1\nd.jpg", r"(?s)line 2: expected a file name.*line 4"),
-        ("train.txt", "a.jpg 0 1\nb.jpg 1\nc.jpg 0", "line 1: more cells .* one class"),
+        ("train.txt", "a.jpg 0 1\nb.jpg 1\nc.jpg 0", "line 1: more cells than in other rows"),
         ("train.txt", "a.jpg 0\nb.jpg -1", "line 2: class -1"),
         ("train.txt", "a.jpg\nb.jpg", "lists images, but no labels"),
         ("train.txt", "\n", "train.txt is empty"),

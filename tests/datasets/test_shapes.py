@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from build.datasets import Auto, find_examples
-from tests.datasets.pictures import picture, write
+from tests.datasets.pictures import write
 from tests.datasets.shapes_of_folders import FOLDERS, STRAY_FILES, STRAYS
 from tests.datasets.shapes_of_tables import TABLES
 from tests.datasets.shaping import BIRDS, FLAT, IN_FOLDERS, THREE, Shape
@@ -98,22 +98,3 @@ def test_two_ways_of_splitting_need_a_choice(tmp_path):
     with pytest.raises(UserError, match=r"-o 'DATASET.splits=\*1.txt'"):
         reading(tmp_path)
     assert reading(tmp_path, splits="*1.txt") == expected
-
-
-@pytest.mark.parametrize("cell", ["tulip;diseased", "tulip|diseased", '"tulip,diseased"', "tulip diseased"])
-def test_several_labels_in_a_cell_are_refused(tmp_path, cell):
-    cells = ["tulip", "rose", "diseased", cell, cell.replace("tulip", "rose")] * 4
-    write(tmp_path, {f"{n}.jpg": picture(0) for n in range(20)})
-    write(tmp_path, {"labels.csv": "file,label\n" + "".join(f"{n}.jpg,{c}\n" for n, c in enumerate(cells))})
-    with pytest.raises(UserError, match=r"labels.csv line 5: 'tulip.diseased' could be several labels"):
-        reading(tmp_path)
-    assert len(find_examples(tmp_path, Auto(whole_labels=True)).classes) == 5
-
-
-@pytest.mark.parametrize(
-    "lines", ["file,{all},wet\n{file},{hot},{odd}", "file,label\n{file},{name}\n{file},tag {odd}"]
-)
-def test_several_labels_in_columns_or_rows_are_refused(tmp_path, lines):
-    Shape(FLAT, {"train.csv": lines}).write(tmp_path)
-    with pytest.raises(UserError, match="everal labels for a photo are not supported"):
-        reading(tmp_path)

@@ -54,7 +54,7 @@ def test_a_photo_or_a_form_gets_ranked_classes(server, sample, tmp_path):
     ]:
         rows = curl(server, path, *words)["predictions"]
         assert [row["classes"][0] for row in rows] == expected
-        assert all(row.keys() == {"classes", "scores"} for row in rows)
+        assert all(row.keys() == {"classes", "scores", "unknown"} for row in rows)
     assert curl(server, "/v1/models/default:classify", "-F", f"a=@{star}")["results"][0][0][0] == "star"
 
 
@@ -86,7 +86,7 @@ def test_the_page_on_a_phone_and_by_keyboard(server, browser, sample, tmp_path):
     browser.call("DOM.setFileInputFiles", files=files, objectId=chooser["objectId"])
     wait_until(lambda: browser.each("article", "node.ariaBusy") == ["false"] * 2)
     assert browser.each("li:first-child bdi") == [HOSTILE]
-    assert "not a JPEG" in browser.each("article .error")[0]
+    assert "not a JPEG" in browser.each("article .note.error")[0]
     colours = "new Set(node.getContext('2d').getImageData(0, 0, node.width, node.height).data).size"
     assert min(browser.each("article:first-child canvas", colours)) > 5
     assert browser.evaluate("[window.broken, document.documentElement.scrollWidth <= 320]") == [None, True]

@@ -7,13 +7,16 @@ import pytest
 import tensorflow.compat.v1 as tf
 from scipy.special import softmax
 
+from build.artifact.architecture import class_offsets, task_of
 from graphs.training.frozen import head_fit
+from tests.tasks import task_for
 from train.contract.manifest import Example, FitPlan
-from train.frozen import folds as folding
-from train.frozen.folds import make_folds
+from train.contract.results import Calibration
+from train.evaluation import folds as folding
+from train.evaluation.close_calls import settle_close_calls
 from train.frozen.selection import fit_head
 from train.frozen.solver import ANCHOR_SHARPNESS, Solver, assigned_logits, with_ones
-from train.vectors.forms import noise, settle_close_calls
+from train.vectors.forms import noise
 
 CLASSES, WIDTH = 12, 48
 
@@ -43,12 +46,16 @@ class World:
         return examples, unit(3 * self.common + self.centres[labels] + scatter)
 
 
+def make_folds(examples, *arguments, **options):
+    return folding.make_folds(examples, np.array([each.label for each in examples]), *arguments, **options)
+
+
 class Head:
     """The `fit` signature, in a session of its own."""
 
-    def __init__(self, session, anchor):
+    def __init__(self, session, anchor, task):
         weights, biases = (tf.Variable(tf.zeros(shape)) for shape in ([WIDTH, CLASSES], [CLASSES]))
-        self._session, self._fit = session, vars(head_fit(weights, biases, anchor))
+        self._session, self._fit = session, vars(head_fit(weights, biases, anchor, task))
 
     def run(self, _, *outputs, **inputs):
         return self._session.run(
@@ -57,12 +64,14 @@ class Head:
 
 
 @contextmanager
-def fitted(examples, vectors, anchor, plan=FitPlan(), valid=0):  # noqa: B008
+def fitted(examples, vectors, anchor, plan=FitPlan(), valid=0, frequencies="equal"):  # noqa: B008
+    learnt = len(examples) - valid
+    offsets = class_offsets(dataset := task_for(CLASSES, examples[:learnt]).dataset, frequencies)
     with tf.Graph().as_default(), tf.Session() as session:
-        head, learnt = Head(session, anchor), len(examples) - valid
+        head = Head(session, anchor, task_of(dataset, offsets))
         solver = Solver(head, vectors, np.array([each.label for each in examples]), lambda: None)
         folds = make_folds(examples[:learnt], vectors[:learnt], plan.folds, seed=0)
-        yield head, fit_head(solver, examples, learnt, folds, plan)
+        yield head, fit_head(solver, task_for(CLASSES, offsets=offsets), examples, learnt, folds, plan).fit
 
 
 def scores(world, examples, vectors, anchor, **options):
@@ -109,6 +118,23 @@ def test_one_photo_a_class_gets_fixed_settings_unless_there_is_a_validation_spli
     assert (fit.scored_photos, fit.temperature != 1) == (60, True)
 
 
+def test_the_rare_classes_of_a_long_tail_are_not_given_up_unless_frequencies_are_to_count():
+    def shares(seed, frequencies):
+        world = World(seed)
+        (examples, vectors), (fresh, fresh_vectors) = world.photos(40), world.photos(100)
+        kept = [row for row, each in enumerate(examples) if row % 40 < 40 * 0.75**each.label]
+        with fitted([examples[row] for row in kept], vectors[kept], None, frequencies=frequencies) as (
+            head,
+            _,
+        ):
+            answers = assigned_logits(head, fresh_vectors).argmax(1)
+        return np.mean(answers == [each.label for each in fresh]), np.mean(answers >= CLASSES / 2)
+
+    equal, plain = (np.mean([shares(seed, kind) for seed in range(3)], 0) for kind in ("equal", "training"))
+    assert equal[0] > plain[0] + 0.03
+    assert equal[1] > 1.5 * plain[1]
+
+
 def test_copies_do_not_make_the_scores_too_sure():
     world = World(1)
     examples, vectors = world.photos(8)
@@ -152,7 +178,9 @@ def test_settling_close_calls_gives_the_exact_classes_for_a_part_of_the_work(err
     chance, asked = np.random.default_rng(seed), []
     exact = 5 * chance.normal(size=(500, 10))
     rough = exact + error * chance.normal(size=exact.shape)
-    settled = settle_close_calls(rough, lambda rows: asked.extend(rows) or exact[rows])
+    settled = settle_close_calls(
+        rough, lambda rows: asked.extend(rows) or exact[rows], task_for(10), Calibration()
+    )
     assert (rough.argmax(1) != exact.argmax(1)).any()
     assert (settled.argmax(1) != exact.argmax(1)).sum() <= 1
     assert len(asked) <= max(56, 700 * error)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from serve.exporting.options import ExportOptions
 from serve.exporting.publishing import export
 from serve.exporting.trial import FormTrial
 from tests.commands import TINY_NET, finish, run, settings, start
@@ -64,6 +65,7 @@ def test_only_new_photos_cost_anything_even_in_int8(build, photos, tmp_path, cap
     assert "Calibrating" not in output and re.search("OpenVINO int8: .*: included", output)
 
 
+@pytest.mark.slow
 def test_without_bfloat16_a_large_job_goes_to_openvino_and_the_export_reuses_its_vectors(
     build, tmp_path, monkeypatch, capsys
 ):
@@ -77,11 +79,12 @@ def test_without_bfloat16_a_large_job_goes_to_openvino_and_the_export_reuses_its
 
     monkeypatch.setattr(runtime, "fastest_float_type", lambda: runtime.FLOAT32)
     with mock.patch.object(FormTrial, "pictures", autospec=True, side_effect=FormTrial.pictures) as pictures:
-        export(stored, tmp_path / "model", accelerate=True, int8=False, check_images=2000)
+        export(stored, tmp_path / "model", ExportOptions(accelerate=True, int8=False, check_images=2000))
     assert re.search("OpenVINO f32: .*: included", capsys.readouterr().out)
     assert 0 < sum(len(call.args[1]) for call in pictures.call_args_list) <= 64  # of 396
 
 
+@pytest.mark.slow
 def test_whatever_shapes_a_vector_is_part_of_its_key(build, tiny_run, tmp_path, capsys):
     finished(build(), tmp_path / "first")
     everything = embedded(capsys.readouterr().out)

@@ -17,7 +17,12 @@ def applied(transform, pixels=PIXELS, labels=range(16), step=0, rows=slice(None)
     def emit():
         random = Randomness(0, tf.constant(step, tf.int64), tf.range(16)[rows], 16)
         batch = transform(
-            transforms.Batch(tf.constant(pixels[rows]), tf.one_hot(list(labels)[rows], 16), random)
+            transforms.Batch(
+                tf.constant(pixels[rows]),
+                tf.one_hot(list(labels)[rows], 16),
+                random,
+                tf.cast(tf.constant(list(labels)[rows]) >= 0, tf.float32),
+            )
         )
         return batch.images, batch.targets
 

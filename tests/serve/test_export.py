@@ -19,6 +19,7 @@ from tensorflow_serving.apis.classification_pb2 import ClassificationRequest
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from serve.exporting import acceleration, trial
+from serve.exporting.options import ExportOptions
 from serve.exporting.publishing import export, publish
 from serve.exporting.saved_model import read_saved_model, sample_input
 from serve.exporting.verification import verify
@@ -59,7 +60,7 @@ def plain(tiny_run, tmp_path_factory):
     """A version that has no OpenVINO form, because the run's data has gone."""
     folder = tmp_path_factory.mktemp("plain")
     stored = replace(read_run(tiny_run), data_root=folder / "gone")
-    return export(stored, folder / "plain", accelerate=True, int8=False, check_images=5)
+    return export(stored, folder / "plain", ExportOptions(accelerate=True, int8=False, check_images=5))
 
 
 @pytest.fixture(scope="module")
@@ -234,7 +235,7 @@ def test_a_bad_form_is_left_out_even_without_test_images(
     )
     monkeypatch.setattr(trial, "MAX_NOISE", noise)
     with (
-        inference.open_inference(stored.artifact, stored.checkpoint, 1) as session,
+        inference.open_inference(stored.artifact, stored.checkpoint) as session,
         pytest.raises(trial.NotAccelerated, match="accuracy"),
     ):
         acceleration.add_acceleration(stored, session, tmp_path, try_int8=False, limit=20)
@@ -265,7 +266,9 @@ def test_the_client_waits_for_the_server_of_the_next_line_and_finds_its_model(ex
 def test_verification_notices_other_answers_than_the_checkpoints(tiny_run, plain):
     stored = read_run(tiny_run)
     with (
-        inference.open_inference(stored.artifact, stored.checkpoint, 3 * stored.result.temperature) as hotter,
+        inference.open_inference(
+            stored.artifact, stored.checkpoint, {"temperature": 3 * stored.result.temperature}
+        ) as hotter,
         pytest.raises(UserError, match="differ from the checkpoint's"),
     ):
         verify(plain, hotter)

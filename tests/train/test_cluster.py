@@ -113,6 +113,7 @@ def test_a_signal_to_one_stops_both_and_the_run_goes_on_with_another_layout(
     assert_same_weights(alone, job.run_dir, uninterrupted)
 
 
+@pytest.mark.slow
 def test_workers_train_under_xla_closed_to_strangers_until_a_frozen_peer_ends_the_other(graph, tmp_path):
     job = Job(tmp_path, graph, *settings(epochs=100, precision="auto", xla=True))
     read_until(job.workers[1], "step 2/")
@@ -125,6 +126,7 @@ def test_workers_train_under_xla_closed_to_strangers_until_a_frozen_peer_ends_th
         job.workers[1].kill()
 
 
+@pytest.mark.slow
 def test_a_signal_during_an_evaluation_stops_both(tmp_path):
     options = *RECIPE, *settings(DATASET__batch_size=1, DATASET__valid_fraction=0), "--workers", 2
     graph = compiled(tmp_path / "graph.meta", *options)

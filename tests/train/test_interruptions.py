@@ -90,6 +90,7 @@ def test_a_broken_file_ends_the_run_with_its_path_and_a_checkpoint(tiny_run, tmp
     assert_same_run(tmp_path / "runs/tinynet", tiny_run)
 
 
+@pytest.mark.slow
 def test_a_full_disk_or_divergence_leaves_the_last_good_checkpoint(tiny_graph, tmp_path):
     command = ["train.run", tiny_graph, "--run-dir", tmp_path, *settings(epochs=50, log_interval=1)]
     process = start(*command, *settings(save_seconds=0))

@@ -42,6 +42,7 @@ def test_tensorboard_reads_the_scalars_and_a_graph_with_clean_scopes(tiny_run):
     assert all(scope.islower() for scope in scopes), "a stray op has a name such as Const"
 
 
+@pytest.mark.slow
 def test_resume_epoch_repeats_the_later_epochs_wherever_the_folder_is(
     tiny_graph, tiny_run, finished, tmp_path
 ):

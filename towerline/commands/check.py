@@ -29,6 +29,6 @@ def run(flags: Namespace, _: ArgumentParser) -> None:
     print(json.dumps(summary_record(listing), indent=1) if flags.json else summary(listing), flush=True)
     if faults and not config.data.skip_unusable:
         raise unusable_error(listing.root, faults)
-    refuse_one_class(listing, {entry.label for entry in listing.entries if entry.split == "train"})
+    refuse_one_class(listing, listing.entries)
     if not flags.json:
         print(next_line("fit", flags.data, *replace(options, data=None).words()))

@@ -57,6 +57,11 @@ def _notes(evaluation: Evaluation) -> Iterator[str]:
         yield "it may have seen these photos, as its export does not say which it was trained on"
     elif evaluation.trained_on.images:
         yield f"it was trained on {evaluation.trained_on.images:,} of these photos; judge it on new ones"
+    if evaluation.mean_average_precision is not None:
+        precision = f"its mean average precision is {evaluation.mean_average_precision:.3f}"
+        yield f"an image counts as right if all its labels are; {precision}"
+    if evaluation.unknown:
+        yield f"it flags {evaluation.unknown:,} of the {evaluation.images:,} images as unknown"
     if others := evaluation.other_classes:
         names = ", ".join([*map(repr, list(others)[:_NAMED]), *["..."] * (len(others) > _NAMED)])
         yield f"not scored: {sum(others.values()):,} of the images, whose classes it lacks: {names}"

@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from serve.exporting.stage import ExportOptions, add_export_flags, export_run
+from serve.exporting.options import ExportOptions, add_export_flags
+from serve.exporting.stage import export_run
 from serve.portable.converters import FORMATS
 from towerline.commands import next_line
 from towerline.tasks import export_file, format_of_file

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from train.contract.manifest import PixelScaling
+from train.contract.manifest import Dataset, PixelScaling
 
 EXPECTATIONS_TENSOR = "towerline_expectations"  # JSON, in every checkpoint from format 2 on
 
@@ -14,9 +14,12 @@ class Expectations(Struct, frozen=True):
     scaling: PixelScaling
     size: int
     view: list[Any]  # PIPELINE.valid.transform
+    several_labels: bool = False
 
     @staticmethod
-    def of(classes: list[str], scaling: PixelScaling, config: dict[str, Any]) -> Expectations:
+    def of(dataset: Dataset, scaling: PixelScaling, config: dict[str, Any]) -> Expectations:
         pipeline = config["PIPELINE"]
         view = (pipeline.get("valid") or {}).get("transform") or []
-        return Expectations(classes, scaling, int(pipeline["size"]), view)
+        return Expectations(
+            dataset.classes, scaling, int(pipeline["size"]), view, dataset.label_sets is not None
+        )

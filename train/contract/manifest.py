@@ -21,7 +21,7 @@ class Example(Struct, array_like=True, frozen=True):
     """One labelled image file."""
 
     path: str  # relative to the data set's root, with forward slashes; or absolute
-    label: int  # an index into the class names
+    label: int  # an index into the class names or, if the data set has them, into its label sets
     mask: int  # the image format, as `graphs.images` numbers them
     size: int  # in bytes, to recognise the file in another place
     box: Box | None = None  # left, top, right, bottom: pixel edges of the upright image, from 0
@@ -37,11 +37,25 @@ class Dataset(Struct, frozen=True):
     fingerprint: str  # covers class names, splits, labels, boxes and file contents, but not the root
     repeats: list[int] = []  # the places in the test split of near copies of the other splits' images
     decoder_warns: bool = False  # of some image, which the build has named
+    label_sets: list[tuple[int, ...]] | None = (
+        None  # each set of classes that occurs; None: one class an image
+    )
+    copies: list[list[int]] = []  # each set of near copies, by their places in `examples`
+
+    @property
+    def examples(self) -> list[Example]:
+        return self.splits["train"] + self.splits["valid"] + self.splits["test"]
+
+    def classes_of(self, example: Example) -> tuple[int, ...]:
+        return (example.label,) if self.label_sets is None else self.label_sets[example.label]
+
+    def names_of(self, example: Example) -> list[str]:
+        return [self.classes[label] for label in self.classes_of(example)]
 
     @property
     def training_images(self) -> list[int]:
         """Of each class."""
-        counts = Counter(example.label for example in self.splits["train"])
+        counts = Counter(label for example in self.splits["train"] for label in self.classes_of(example))
         return [counts[label] for label in range(len(self.classes))]
 
 
@@ -92,6 +106,7 @@ class Manifest(Struct, frozen=True):
     identity: dict[str, str]  # what must be equal for one graph to continue another's run
     fit: FitPlan | None = None  # None: the trunk learns
     metrics: list[str] = []  # the standard ones to report; any others are ops of the graph
+    offsets: list[float] = []  # added to each class's logit while learning, so that scores favour no class
 
     @property
     def trunk(self) -> TrunkKind:

@@ -16,8 +16,12 @@ from train.host.cpu import core_count
 _FAULTS_SHOWN = 20
 
 
-def fingerprint(classes: Sequence[str], splits: Mapping[Split, Iterable[Example]]) -> str:
-    checksum = hashlib.sha256(msgspec.json.encode(classes))
+def fingerprint(
+    classes: Sequence[str],
+    splits: Mapping[Split, Iterable[Example]],
+    label_sets: Sequence[tuple[int, ...]] = (),
+) -> str:
+    checksum = hashlib.sha256(msgspec.json.encode([*classes, *label_sets]))
     for split, examples in splits.items():
         for example in examples:
             checksum.update(msgspec.json.encode([split, example.label, example.box, example.digest]))
@@ -32,8 +36,7 @@ class Photos:
     def verify(self) -> None:
         """Raises a UserError that names the files which are missing or replaced."""
         dataset = self._artifact.manifest.dataset
-        examples = [example for split in dataset.splits.values() for example in split]
-        cores = core_count()
+        examples, cores = dataset.examples, core_count()
         with ThreadPoolExecutor(cores) as pool:
             shares = pool.map(self._faults, (examples[start::cores] for start in range(cores)))
             faults = sorted({fault for share in shares for fault in share})

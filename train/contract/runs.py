@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from train.contract.artifact import Artifact
+from train.contract.results import Calibration, Fit, RunResult
 from train.host.commands import UserError
 
 GRAPH_FILE = "graph.meta"
@@ -16,68 +17,9 @@ PREDICTIONS_FILE = "predictions.csv"
 LOGITS_FILE = "test_logits.npy"
 EXHIBITS_FILE = "exhibits.npz"
 REPORT_FILE = "report.html"
-OUTCOME_FILES = (RESULT_FILE, PREDICTIONS_FILE, LOGITS_FILE, EXHIBITS_FILE, REPORT_FILE)
-
-
-class Trial(msgspec.Struct):
-    """How one setting did on photos that its heads had not seen."""
-
-    penalty: float
-    anchor_weight: float
-    top1: float
-    log_loss: float
-
-
-class Fit(msgspec.Struct):
-    """How the head of a frozen trunk was fitted."""
-
-    penalty: float
-    anchor_weight: float
-    iterations: int
-    temperature: float
-    scored_photos: int  # out of fold, or of the validation split; 0: the settings are fixed ones
-    trials: list[Trial]
-    trunk: str = ""  # the runtime and the precision that gave the training vectors
-
-    def __str__(self) -> str:
-        setting = f"Penalty {self.penalty:g}, weight of the class names {self.anchor_weight:g}"
-        if self.scored_photos:
-            return f"{setting}: chosen and calibrated on {self.scored_photos:,} photos out of fold"
-        return f"{setting}: fixed settings, as there are too few different photos for folds"
-
-
-class RunResult(msgspec.Struct):
-    """The test evaluation that ends a run."""
-
-    top1: float | None  # None: there were no test images
-    top5: float | None
-    images: int
-    steps: int
-    train_seconds: float
-    checkpoint: str  # the one that was evaluated, by its name in the run folder
-    temperature: float
-    metrics: dict[str, float]  # the configuration's METRIC section
-    calibration_images: int | None = None  # that the temperature was fitted on; version 1 does not say
-    fit: Fit | None = None
-    repeated_images: int = 0  # test images that are near copies of training or validation images
-    top1_without_repeats: float | None = None  # None: there are no repeats, or nothing else
-
-    def __str__(self) -> str:
-        others = "".join(f", {name} {value:.4f}" for name, value in self.metrics.items())
-        lines = [
-            f"Test: top-1 {self.top1:.2%}, top-5 {self.top5:.2%} on {self.images} images{others}"
-            if self.images
-            else "Test: accuracy is not measured, as no image could be spared for it"
-        ]
-        if self.repeated_images:
-            rest = self.top1_without_repeats
-            lines.append(
-                f"Test images that repeat training images: {self.repeated_images:,}; "
-                + ("that is all of them" if rest is None else f"without them, top-1 is {rest:.2%}")
-            )
-        if self.calibration_images == 0:
-            lines.append("Scores are not calibrated, as no image could be held out for that")
-        return "\n".join(lines)
+LIMITS_FILE = "limits.npz"
+OUTCOME_FILES = (RESULT_FILE, PREDICTIONS_FILE, LOGITS_FILE, EXHIBITS_FILE, REPORT_FILE, LIMITS_FILE)
+AUDIT_FILE = "audit.csv"  # never deleted, as the user may have edited it
 
 
 @dataclass(frozen=True)
@@ -100,6 +42,7 @@ class RunState(msgspec.Struct):
     best_epoch: int | None = None
     learning_rates: dict[str, float] = {}
     fit: Fit | None = None  # set once a frozen trunk's head is fitted and saved
+    audit_digest: str = ""  # of the audit file as it was written
     # Run-time settings that the export follows too.
     int8: bool | None = None
     store_megabytes: int = 0
@@ -107,6 +50,7 @@ class RunState(msgspec.Struct):
 
 @dataclass(frozen=True)
 class StoredRun:
+    folder: Path
     artifact: Artifact
     checkpoint: Path  # the evaluated one or, in an unfinished run, the latest
     data_root: Path  # where the data was when the run last trained
@@ -114,9 +58,9 @@ class StoredRun:
     state: RunState
 
     @property
-    def temperature(self) -> float:
+    def calibration(self) -> Calibration:
         calibrated = self.result or self.state.fit
-        return calibrated.temperature if calibrated else 1.0
+        return calibrated.calibration if calibrated else Calibration()
 
 
 def read_state(folder: Path) -> RunState:
@@ -139,7 +83,7 @@ def read_run(folder: Path) -> StoredRun:
     if checkpoint is None or not Path(f"{checkpoint}.index").is_file():
         raise UserError(f"{folder} holds no checkpoint; run train.run to make one")
     state = read_state(folder)
-    return StoredRun(Artifact(folder / GRAPH_FILE), checkpoint, Path(state.data_root), result, state)
+    return StoredRun(folder, Artifact(folder / GRAPH_FILE), checkpoint, Path(state.data_root), result, state)
 
 
 def _read_json[Record](path: Path, kind: type[Record]) -> Record:

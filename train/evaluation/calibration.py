@@ -1,12 +1,14 @@
 """Make the top score mean what it says, and measure how well it does."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 
-from train.evaluation.predictions import Predictions
+from train.evaluation.predictions import Floats, Predictions
 
 BINS = 15
 MAX_FACTOR = 16.0  # the temperature stays between this and its reciprocal
@@ -27,30 +29,17 @@ class ReliabilityBin:
     accuracy: float
 
 
-@dataclass(frozen=True)
-class Calibration:
-    temperature: float
-    images: int | None  # that it was fitted on
-
-
-def calibrate(validation: Predictions) -> Calibration:
-    return Calibration(fit_temperature(validation), len(validation.examples))
-
-
-def fit_temperature(validation: Predictions) -> float:
-    """The divisor of the logits under which the top score best predicts that the answer is right."""
-    if not validation.examples:
+def fit_temperature(correct: NDArray[np.bool_], confidence: Callable[[float], Floats]) -> float:
+    """The divisor of the logits under which `confidence` best predicts which answers are right."""
+    if not correct.size:
         return 1.0
     # Platt's targets: n right answers out of n are evidence for (n + 1) / (n + 2), not for certainty.
-    right = int(validation.correct.sum())
-    wrong = len(validation.examples) - right
-    targets = np.where(validation.correct, (right + 1) / (right + 2), 1 / (wrong + 2))
+    right = int(correct.sum())
+    targets = np.where(correct, (right + 1) / (right + 2), 1 / (correct.size - right + 2))
 
     def loss(log_temperature: float) -> float:
         # A log loss, because a squared error charges too little for a score that is sure and wrong.
-        scores = (
-            validation.confidence(math.exp(log_temperature)).astype(np.float64).clip(_MARGIN, 1 - _MARGIN)
-        )
+        scores = confidence(math.exp(log_temperature)).astype(np.float64).clip(_MARGIN, 1 - _MARGIN)
         surprise = -(targets @ np.log(scores) + (1 - targets) @ np.log1p(-scores))
         return float(surprise) + _PULL_TO_ONE * log_temperature**2
 

@@ -1,7 +1,5 @@
-"""What a model answered on one split, and `predictions.csv`."""
+"""What a model answered on one split. Its methods take each image to have one class."""
 
-import csv
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,16 +10,17 @@ from numpy.typing import NDArray
 from train.contract.manifest import Example
 
 type Floats = NDArray[np.floating]
+type Flags = NDArray[np.bool_]
 type Integers = NDArray[np.intp]
 
-_LEAST_PROBABILITY = 1e-6  # so that one wrong label cannot outweigh all the right ones
-_FORMULA_STARTS = ("=", "+", "-", "@")
+LEAST_PROBABILITY = 1e-6  # so that one wrong label cannot outweigh all the right ones
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
     examples: Sequence[Example]
     logits: NDArray[np.float32]  # [examples, classes], before the temperature
+    vectors: NDArray[np.float32] | None = None  # that the logits come from, where they are at hand
 
     @cached_property
     def labels(self) -> Integers:
@@ -63,33 +62,9 @@ class Predictions:
     def log_losses(self, temperature: float) -> Floats:
         """The surprise at each example's label."""
         own = np.take_along_axis(self.probabilities(temperature), self.labels[:, None], axis=1)[:, 0]
-        return -np.log(own.astype(np.float64) + _LEAST_PROBABILITY)
-
-    def confident_mistakes(self, count: int, temperature: float = 1.0) -> list[int]:
-        """The indices of up to `count` wrong answers, most confident first."""
-        order = np.argsort(-self.confidence(temperature), kind="stable")
-        return order[~self.correct[order]][:count].tolist()
+        return -np.log(own.astype(np.float64) + LEAST_PROBABILITY)
 
     def _relative_weights(self, temperature: float) -> Floats:
         weights = self.logits - self.logits.max(axis=1, keepdims=True)
         weights /= temperature
         return np.exp(weights, out=weights)
-
-
-def predictions_csv(predictions: Predictions, classes: Sequence[str], temperature: float) -> str:
-    """One row for each example."""
-    table = io.StringIO()
-    writer = csv.writer(table)
-    writer.writerow(["path", "label", "predicted", "confidence", "correct"])
-    answers = zip(
-        predictions.examples, predictions.predicted, predictions.confidence(temperature), strict=True
-    )
-    for example, predicted, confidence in answers:
-        names = map(_as_text, (example.path, classes[example.label], classes[predicted]))
-        writer.writerow([*names, f"{confidence:.6f}", int(predicted == example.label)])
-    return table.getvalue()
-
-
-def _as_text(cell: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell

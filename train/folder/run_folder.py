@@ -1,12 +1,21 @@
 """A run folder, held by one process for one graph."""
 
+import hashlib
 import itertools
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from train.contract.artifact import COPIES_SUFFIX, Artifact
-from train.contract.runs import CONFIG_FILE, GRAPH_FILE, OUTCOME_FILES, STATE_FILE, RunState, read_state
+from train.contract.runs import (
+    AUDIT_FILE,
+    CONFIG_FILE,
+    GRAPH_FILE,
+    OUTCOME_FILES,
+    STATE_FILE,
+    RunState,
+    read_state,
+)
 from train.folder.checkpoints import Checkpoints
 from train.folder.identity import describe_difference
 from train.host.commands import UserError
@@ -41,8 +50,8 @@ class RunFolder:
         write_atomically(self.path / CONFIG_FILE, config.as_yaml())
 
     def _keep_copies(self, artifact: Artifact) -> None:
-        folder, splits = (self.path / GRAPH_FILE).with_suffix(COPIES_SUFFIX), artifact.manifest.dataset.splits
-        for name in {example.copy for split in splits.values() for example in split} - {""}:
+        folder = (self.path / GRAPH_FILE).with_suffix(COPIES_SUFFIX)
+        for name in {example.copy for example in artifact.manifest.dataset.examples} - {""}:
             if not (folder / name).exists():
                 folder.mkdir(exist_ok=True)
                 try:
@@ -52,6 +61,19 @@ class RunFolder:
 
     def save_state(self) -> None:
         write_json(self.path / STATE_FILE, self.state)
+
+    def write_audit(self, contents: bytes) -> bool:
+        """Not over one that the user has edited."""
+        path, digest = self.path / AUDIT_FILE, hashlib.sha256(contents).hexdigest()
+        if path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() not in (
+            digest,
+            self.state.audit_digest,
+        ):
+            return False
+        write_atomically(path, contents)
+        self.state.audit_digest = digest
+        self.save_state()
+        return True
 
     def forget_result(self) -> None:
         """More training outdates it."""
@@ -76,7 +98,7 @@ def _conflict(path: Path, identity: dict[str, str]) -> str | None:
         return f"holds another run ({difference})" if difference else None
     if path.is_file():
         return "is a file"
-    ours = (GRAPH_FILE, CONFIG_FILE, *OUTCOME_FILES, "checkpoint", "metrics.csv")
+    ours = (GRAPH_FILE, CONFIG_FILE, AUDIT_FILE, *OUTCOME_FILES, "checkpoint", "metrics.csv")
     patterns = (*ours, "events.out.tfevents.*")
     taken = next((file for pattern in patterns for file in path.glob(pattern)), None)
     return f"is not a run folder, and a run would replace its {taken.name}" if taken else None

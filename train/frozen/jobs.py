@@ -10,16 +10,17 @@ from msgspec import structs
 
 from train.contract import training
 from train.contract.manifest import FitPlan
-from train.contract.runs import STATE_FILE, FinishedRun, Fit, read_state
-from train.evaluation.calibration import Calibration, calibrate
+from train.contract.results import Calibration, Fit
+from train.contract.runs import LIMITS_FILE, STATE_FILE, FinishedRun, read_state
+from train.evaluation.folds import make_folds
 from train.folder.checkpoints import initial_checkpoint
 from train.folder.history import History
 from train.folder.run_folder import RunFolder
-from train.frozen.folds import make_folds
 from train.frozen.selection import fit_head
 from train.frozen.solver import Solver
 from train.frozen.towers import Towers
 from train.frozen.trunk import Trunk
+from train.limits.study import study
 from train.runner.ending import finish_run, finish_test, measure
 from train.runner.progress import log
 from train.runner.startup import Job, claim_folder, start_worker
@@ -28,7 +29,8 @@ from train.runner.worker import Worker
 
 def train(job: Job) -> FinishedRun | None:
     folder = claim_folder(job, keep_checkpoints=1)
-    fitted = folder.checkpoints.latest() if folder and folder.state.fit else None
+    is_fitted = folder and folder.state.fit and (folder.path / LIMITS_FILE).exists()
+    fitted = folder.checkpoints.latest() if folder and is_fitted else None
     start = fitted or (job.weights if folder else None) or initial_checkpoint(job.artifact)
     with start_worker(job, "train") as worker:
         towers = _load(worker, start)
@@ -41,12 +43,13 @@ def train(job: Job) -> FinishedRun | None:
                 log.info("Resuming from %s, whose head is fitted", fitted)
             fit = (fitted and folder.state.fit) or _fit(job, worker, towers, trunk, folder)
             checkpoint = folder.checkpoints.of_epoch(1)
-            test = trunk.predict(job.artifact.manifest.dataset.splits["test"], "Test photos", checkpoint)
+            examples = job.artifact.manifest.dataset.splits["test"]
+            test = trunk.predict(examples, "Test photos", checkpoint, fit.calibration)
         towers.release()
-        outcome = measure(worker, test, Calibration(fit.temperature, fit.scored_photos), checkpoint.name)
+        outcome = measure(worker, test, fit.calibration, checkpoint.name)
         result = outcome.result
         result.steps, result.train_seconds, result.fit = fit.iterations, folder.state.train_seconds, fit
-        return finish_run(job, worker, outcome, folder.path)
+        return finish_run(job, worker, outcome, folder)
 
 
 def test(job: Job, weights: Path) -> None:
@@ -57,10 +60,10 @@ def test(job: Job, weights: Path) -> None:
         # Out-of-fold scores cannot be had again, so the weights' own run gives the temperature.
         fit = read_state(weights.parent).fit if (weights.parent / STATE_FILE).exists() else None
         with closing(Trunk(worker, towers, weights)) as trunk:
-            valid = trunk.predict([] if fit else splits["valid"], "Validation photos", weights)
-            test = trunk.predict(splits["test"], "Test photos", weights)
+            valid = trunk.predict([] if fit else splits["valid"], "Validation photos", weights, Calibration())
+            calibration = fit.calibration if fit else worker.task.calibrate(valid)
+            test = trunk.predict(splits["test"], "Test photos", weights, calibration)
         towers.release()
-        calibration = Calibration(fit.temperature, fit.scored_photos) if fit else calibrate(valid)
         return finish_test(job, worker, measure(worker, test, calibration, str(weights)))
 
 
@@ -77,16 +80,19 @@ def _fit(job: Job, worker: Worker, towers: Towers, trunk: Trunk, folder: RunFold
     folder.forget_result()
     try:
         vectors, form = trunk.vectors(examples, "Training photos")
-        folds = make_folds(splits["train"], vectors[:learnt], plan.folds, job.artifact.manifest.seed)
+        groups, seed = worker.task.groups(splits["train"]), job.artifact.manifest.seed
+        folds = make_folds(splits["train"], groups, vectors[:learnt], plan.folds, seed)
         labels = np.array([example.label for example in examples])
         log.info("Fitting the head")
         solver = Solver(worker.program, vectors, labels, towers.stop_if_asked)
         plan = plan if solver.anchor.any() else replace(plan, anchor_weights=[0.0])
-        fit = structs.replace(fit_head(solver, examples, learnt, folds, plan), trunk=form)
+        chosen = fit_head(solver, worker.task, examples, learnt, folds, plan)
+        fit = structs.replace(chosen.fit, trunk=form)
     finally:
         folder.state.train_seconds = earlier_seconds + time.monotonic() - job.started
         folder.save_state()
     log.info("%s", fit)
+    study(worker.task, vectors, folds, chosen.rows, chosen.logits).write(folder.path)
     worker.program.run(training.STATE, "set_step", step=fit.iterations)
     folder.checkpoints.save(worker.program, folder.checkpoints.of_epoch(1), epochs_done=1)
     History(folder.path, 0, job.artifact.training_graph.graph_def)

@@ -18,7 +18,7 @@ class Towers:
 
         self._worker, self._rounds = worker, itertools.count()
         manifest, hardware = worker.artifact.manifest, worker.program.hardware
-        self._examples = [example for split in manifest.dataset.splits.values() for example in split]
+        self._examples = manifest.dataset.examples
         self._numbers = {example: number for number, example in enumerate(self._examples)}
         precisions = sorted(set(worker.cluster.share("precision", hardware.precision)))
         arithmetic = repr((tf.__version__, precisions, hardware.has_gpu, manifest.config["SPEED"]))

@@ -8,6 +8,8 @@ import numpy as np
 
 from train.contract import inference
 from train.contract.manifest import Example
+from train.contract.results import Calibration
+from train.evaluation.close_calls import settle_close_calls
 from train.evaluation.predictions import Predictions
 from train.frozen.choice import Choice
 from train.frozen.solver import assigned_logits
@@ -15,7 +17,7 @@ from train.frozen.towers import Towers
 from train.runner.progress import log, tracked
 from train.runner.worker import Worker
 from train.vectors.digests import trunk_digest
-from train.vectors.forms import exact_form, settle_close_calls
+from train.vectors.forms import exact_form
 from train.vectors.memory import Memory
 from train.vectors.store import Array, Store
 
@@ -39,8 +41,10 @@ class Trunk:
         log.info(f"{title}: {new:,} to embed, {len(examples) - new:,} known already; {form.name}")
         return self._memory.vectors(form, examples, "embedding"), form.name
 
-    def predict(self, examples: Sequence[Example], title: str, checkpoint: Path) -> Predictions:
-        """With the classes that the float32 SavedModel of `checkpoint` will give."""
+    def predict(
+        self, examples: Sequence[Example], title: str, checkpoint: Path, calibration: Calibration
+    ) -> Predictions:
+        """With the answers that the float32 SavedModel of `checkpoint` will give."""
         worker = self._worker
         if not examples:
             return Predictions([], np.empty((0, len(worker.artifact.manifest.dataset.classes)), np.float32))
@@ -51,7 +55,7 @@ class Trunk:
                 yield worker.picture(example, checkpoint)
 
         exact = exact_form(lambda: worker.inference(checkpoint), inference.VECTORS_TENSOR, pictures)
-        rough = assigned_logits(worker.program, self.vectors(examples, title)[0])
+        rough = assigned_logits(worker.program, vectors := self.vectors(examples, title)[0])
         self._memory.missing(exact.arithmetic, examples)  # one search of the store serves all the close calls
         log.info("Settling the close calls in float32")
 
@@ -60,7 +64,7 @@ class Trunk:
                 worker.program, self._memory.vectors(exact, [examples[row] for row in rows])
             )
 
-        return Predictions(examples, settle_close_calls(rough, settle))
+        return Predictions(examples, settle_close_calls(rough, settle, worker.task, calibration), vectors)
 
     def close(self) -> None:
         self._memory.close()

@@ -95,6 +95,12 @@ def _training(data: ReportData, scores: Scores) -> Iterator[Advice]:
 
 
 def _data(data: ReportData, scores: Scores) -> Iterator[Advice]:
+    if data.manifest and (suspects := data.result.findings.get("label")):
+        yield Advice(
+            "Check the suspect labels",
+            f"The audit doubts {suspects:,} of the training labels, and suggests a class for each.",
+            "audit",
+        )
     if scores.pairs and (pair := scores.pairs[0]).mistakes >= _CONFUSED:
         yield Advice(
             "Separate the most confused pair",

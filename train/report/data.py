@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from train.contract.limits import Finding, Limits
 from train.contract.manifest import Dataset, Manifest
-from train.contract.runs import CONFIG_FILE, RunResult, read_run
+from train.contract.results import RunResult
+from train.contract.runs import CONFIG_FILE, read_run
 from train.evaluation.outcome import read_outcome
 from train.evaluation.predictions import Predictions
+from train.evaluation.tasks import Task, task_of
 from train.folder.history import HistoryRow, read_history
 from train.report.exhibits import Exhibits
 
@@ -24,6 +28,12 @@ class ReportData:
     manifest: Manifest | None = None
     history: Sequence[HistoryRow] = ()
     config_yaml: str = ""
+    findings: Sequence[Finding] = ()
+    folder: Path = Path()
+
+    @cached_property
+    def task(self) -> Task:
+        return task_of(self.dataset)
 
 
 def read_report_data(folder: Path) -> ReportData:
@@ -38,4 +48,6 @@ def read_report_data(folder: Path) -> ReportData:
         manifest,
         read_history(folder),
         (folder / CONFIG_FILE).read_text(encoding="utf-8"),
+        limits.findings if (limits := Limits.read(folder)) else (),
+        folder,
     )

@@ -2,17 +2,20 @@
 
 import base64
 import hashlib
+import shlex
 from pathlib import Path, PurePath
 
 import jinja2
 
+from train.contract.results import KEEP_KNOWN
 from train.contract.runs import REPORT_FILE
 from train.evaluation.calibration import reliability_bins
 from train.evaluation.shares import Share
 from train.host.storage import write_atomically
-from train.report import charts, confusion, pictures
+from train.report import charts, confusion, pictures, suspects
 from train.report.advice import next_steps
 from train.report.data import ReportData, read_report_data
+from train.report.labels import label_scores
 from train.report.scores import Scores
 
 
@@ -23,41 +26,58 @@ def write_report(folder: Path) -> None:
 
 def render_report(data: ReportData) -> str:
     """The whole of `report.html`."""
-    templates = _templates()
+    templates, sections = _templates(), _sections(data)
     script = templates.get_template("report.js").render()
     return templates.get_template("page.html").render(
         data=data,
         dataset=data.dataset,
         model_name=data.model_name,
         dataset_name=PurePath(data.dataset.root).name,
-        sections=_sections(data),
-        history_charts=charts.history_charts(data.history),
+        sections=sections,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        **(_test_figures(data) if data.test.examples else {"scores": None}),
+        **{name: value for section in sections for name, value in _figures(section, data).items()},
     )
 
 
 def _sections(data: ReportData) -> list[str]:
-    tested = ["classes", "confusion", "mistakes", "calibration"] if data.test.examples else []
-    first = "summary" if tested else "untested"
+    first, *tested = data.task.sections if data.test.examples else ["untested"]
     if not data.manifest:
         return [first, *tested]
     method, shown = ("fit", []) if data.result.fit else ("training", ["augmentation"])
-    return [first, method, *tested, *shown, "reproduce"]
+    limits = ["audit", "unknown"] if data.result.unknown else []
+    return [first, method, *tested, *limits, *shown, "reproduce"]
 
 
-def _test_figures(data: ReportData) -> dict[str, object]:
-    scores = Scores(data)
-    return {
-        "scores": scores,
-        "advice": next_steps(data, scores),
-        "confusion_map": confusion.confusion_map(scores),
-        "grid_classes": confusion.grid_classes(scores),
-        "mistakes": sorted(data.exhibits.mistakes, key=lambda mistake: -scores.confidence[mistake.index]),
-        "raw_bins": reliability_bins(data.test, 1.0),
-        "calibrated_bins": reliability_bins(data.test, data.result.temperature),
-    }
+def _figures(section: str, data: ReportData) -> dict[str, object]:
+    """What a section needs besides `data`. Those on classes share the summary's."""
+    test, calibration = data.test, data.result.calibration
+    match section:
+        case "summary":
+            scores = Scores(data)
+            return {
+                "scores": scores,
+                "advice": next_steps(data, scores),
+                "confusion_map": confusion.confusion_map(scores),
+                "grid_classes": confusion.grid_classes(scores),
+                "raw_bins": reliability_bins(test, 1.0),
+                "calibrated_bins": reliability_bins(test, calibration.temperature),
+            }
+        case "labels":
+            return {"labels": label_scores(data)}
+        case "mistakes":
+            confidence = data.task.confidence(test, calibration)
+            return {
+                "mistakes": sorted(data.exhibits.mistakes, key=lambda mistake: -confidence[mistake.index]),
+                "wrong": int((~data.task.right(test, calibration)).sum()),
+                "confidence": confidence,
+                "chosen": data.task.chosen(test.logits, calibration),
+            }
+        case "training":
+            return {"history_charts": charts.history_charts(data.history)}
+        case "audit":
+            return {"cards": suspects.cards(data), "audit_header": suspects.HEADER}
+    return {}
 
 
 def _templates() -> jinja2.Environment:
@@ -74,11 +94,16 @@ def _templates() -> jinja2.Environment:
         number="{:,}".format,
         counted=_counted,
         duration=_duration,
+        quoted=shlex.quote,
         thumbnail=pictures.thumbnail,
         heat_overlay=pictures.heat_overlay,
     )
     templates.globals.update(
-        Share=Share, shade=confusion.shade, SHARE_AXIS=charts.SHARE_AXIS, SCORE_AXIS=charts.SCORE_AXIS
+        KEEP_KNOWN=KEEP_KNOWN,
+        Share=Share,
+        shade=confusion.shade,
+        SHARE_AXIS=charts.SHARE_AXIS,
+        SCORE_AXIS=charts.SCORE_AXIS,
     )
     return templates
 

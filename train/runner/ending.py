@@ -1,16 +1,22 @@
 """The last that a run needs its session for. The scores and the report come from what it leaves."""
 
+import shlex
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
 from train.contract import inference, training
-from train.contract.runs import RESULT_FILE, STATE_FILE, FinishedRun
-from train.evaluation.calibration import Calibration
+from train.contract.limits import Limits
+from train.contract.results import Calibration
+from train.contract.runs import AUDIT_FILE, RESULT_FILE, STATE_FILE, FinishedRun
 from train.evaluation.outcome import Outcome, assess, write_logits, write_outcome
 from train.evaluation.predictions import Predictions
+from train.folder.run_folder import RunFolder
 from train.host.commands import command_line
-from train.report.exhibits import AUGMENTED_SHOWN, MISTAKES_SHOWN, Exhibits, Mistake, Pixels
+from train.limits.audit import audit_csv
+from train.limits.detector import unknown_among
+from train.report.exhibits import AUGMENTED_SHOWN, MISTAKES_SHOWN, Exhibits, Mistake, Pixels, pictured, small
 from train.runner.progress import log
 from train.runner.startup import Job
 from train.runner.worker import Worker
@@ -18,25 +24,43 @@ from train.session.feeder import epoch_batches
 
 
 def measure(worker: Worker, test: Predictions, calibration: Calibration, checkpoint: str) -> Outcome:
-    manifest, metrics = worker.artifact.manifest, {}
+    outcome = assess(worker.task, test, calibration, checkpoint, worker.artifact.manifest.metrics)
     if test.examples:
         names = worker.program.outputs(training.METRICS)
         values = worker.program.run(training.METRICS, *names, logits=test.logits, labels=test.labels)
-        metrics = {name: test.metric(name) for name in manifest.metrics}
-        metrics |= dict(zip(names, map(float, values), strict=True))
-    return assess(manifest.dataset, test, calibration, checkpoint, metrics)
+        outcome.result.metrics |= dict(zip(names, map(float, values), strict=True))
+    return outcome
 
 
-def finish_run(job: Job, worker: Worker, outcome: Outcome, folder: Path) -> FinishedRun:
-    manifest = job.artifact.manifest
-    write_logits(outcome.test, folder)
-    write_outcome(outcome, manifest.dataset.classes, folder)
+def finish_run(job: Job, worker: Worker, outcome: Outcome, folder: RunFolder) -> FinishedRun:
+    manifest, limits = job.artifact.manifest, Limits.read(folder.path)
+    findings = limits.findings if limits else []
+    if limits:
+        outcome.result.unknown = unknown_among(outcome, limits.detector, worker.task)
+        outcome.result.findings = dict(Counter(each.kind for each in findings))
+        if not folder.write_audit(audit_csv(manifest.dataset, findings)):
+            log.info("%s has been edited, and stays as it is", folder.path / AUDIT_FILE)
+    write_logits(outcome.test, folder.path)
+    write_outcome(outcome, worker.task, folder.path)
+    examples = manifest.dataset.examples
     Exhibits(
-        _explained_mistakes(worker, outcome, folder / outcome.result.checkpoint),
+        _explained_mistakes(worker, outcome, folder.path / outcome.result.checkpoint),
         np.empty(0, np.uint8) if manifest.fit else _augmented_sample(worker),
         [job.artifact.build_command(), command_line("train.run", *job.options.words())],
-    ).write(folder)
-    return FinishedRun(folder, outcome.result)
+        {place: small(worker.feeder.picture(examples[place])) for place in pictured(findings)},
+        _command_to_mend(job),
+    ).write(folder.path)
+    return FinishedRun(folder.path, outcome.result)
+
+
+def _command_to_mend(job: Job) -> str:
+    """It lacks only the file's name. The same folder of models makes the export compare with this one."""
+    words = job.artifact.manifest.build_arguments
+    if job.artifact.manifest.workers > 1:
+        return job.artifact.build_command() + " --mend"
+    model = [] if not words or words[0].startswith("-") else ["--model"]
+    options = ["--out", str(job.options.runs.parent), *["--validate"] * job.options.validate]
+    return shlex.join(["towerline", "fit", *model, *words, *options, "--mend"])
 
 
 def finish_test(job: Job, worker: Worker, outcome: Outcome) -> None:
@@ -46,13 +70,13 @@ def finish_test(job: Job, worker: Worker, outcome: Outcome) -> None:
             log.info("%s belongs to its training run, and stays as it is", folder / RESULT_FILE)
             return
         folder.mkdir(parents=True, exist_ok=True)
-        write_outcome(outcome, job.artifact.manifest.dataset.classes, folder)
+        write_outcome(outcome, worker.task, folder)
 
 
 def _explained_mistakes(worker: Worker, outcome: Outcome, checkpoint: Path) -> list[Mistake]:
     maps = worker.artifact.inference_graph.signature_def[inference.EXPLAIN].outputs["activation_map"].name
     mistakes = []
-    for index in outcome.test.confident_mistakes(MISTAKES_SHOWN, outcome.result.temperature):
+    for index in worker.task.confident_mistakes(outcome.test, outcome.result.calibration)[:MISTAKES_SHOWN]:
         picture = worker.picture(outcome.test.examples[index], checkpoint)
         (activation_map,) = worker.inference(checkpoint).run(maps, {inference.PICTURES_TENSOR: picture[None]})
         mistakes.append(Mistake(index, picture, activation_map))

@@ -21,9 +21,9 @@ def named_checkpoint(weights: Path, artifact: Artifact, testing: bool) -> Path:
     if not Path(f"{checkpoint}.index").is_file():
         raise UserError(f"--weights {weights}: no checkpoint is there, as there is no {checkpoint}.index")
     theirs, ours = _carried_by(checkpoint), _of_graph(artifact)
-    if theirs.classes != ours.classes:
+    if (theirs.classes, theirs.several_labels) != (ours.classes, ours.several_labels):
         raise UserError(
-            f"--weights {weights} was trained on other classes; "
+            f"--weights {weights} was trained on other classes, or on another number of them a photo; "
             f"to start from it, run build.graph with --pretrained {shlex.quote(str(checkpoint.parent))}"
         )
     settings = {"MODEL.scaling": (theirs.scaling, ours.scaling)}
@@ -62,4 +62,4 @@ def _carried_by(checkpoint: Path) -> Expectations:
 
 def _of_graph(artifact: Artifact) -> Expectations:
     manifest = artifact.manifest
-    return Expectations.of(manifest.dataset.classes, manifest.scaling, manifest.config)
+    return Expectations.of(manifest.dataset, manifest.scaling, manifest.config)

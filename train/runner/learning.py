@@ -2,12 +2,17 @@
 
 from pathlib import Path
 
+import numpy as np
+
+from train.contract.limits import Limits
+from train.contract.manifest import FitPlan
 from train.contract.runs import FinishedRun
-from train.evaluation.calibration import calibrate
-from train.evaluation.outcome import Outcome
+from train.evaluation.folds import make_folds
+from train.evaluation.predictions import Predictions
 from train.folder.checkpoints import initial_checkpoint
 from train.folder.run_folder import RunFolder
 from train.host.commands import UserError
+from train.limits.study import study
 from train.runner.ending import finish_run, finish_test, measure
 from train.runner.loop import Trainer
 from train.runner.progress import log
@@ -39,25 +44,35 @@ def train(job: Job) -> FinishedRun | None:
                 final = folder.checkpoints.best
                 program.restore(final)
             worker.follow_chief("best")
-        outcome = _evaluate(worker, final.name if final else "")
-        if not folder:
+        valid, test = worker.evaluate("valid"), worker.evaluate("test")
+        # A graph of format 1 has no vectors.
+        learnt = worker.evaluate("train") if job.artifact.manifest.format_version > 1 else None
+        worker.cluster.leave()
+        if not folder or not final:
             return None
+        if learnt:
+            _limits(worker, learnt, valid).write(folder.path)
+        outcome = measure(worker, test, worker.task.calibrate(valid), final.name)
         outcome.result.steps, outcome.result.train_seconds = steps, folder.state.train_seconds
-        return finish_run(job, worker, outcome, folder.path)
+        return finish_run(job, worker, outcome, folder)
 
 
 def test(job: Job, weights: Path) -> None:
     with start_worker(job, "test") as worker:
         worker.program.start_from(weights)
         worker.follow_chief("start")
-        finish_test(job, worker, _evaluate(worker, str(weights)))
+        valid, test = worker.evaluate("valid"), worker.evaluate("test")
+        worker.cluster.leave()
+        finish_test(job, worker, measure(worker, test, worker.task.calibrate(valid), str(weights)))
 
 
-def _evaluate(worker: Worker, checkpoint: str) -> Outcome:
-    """The weights that are loaded. All workers call this together."""
-    valid, test = worker.evaluate("valid"), worker.evaluate("test")
-    worker.cluster.leave()
-    return measure(worker, test, calibrate(valid), checkpoint)
+def _limits(worker: Worker, learnt: Predictions, valid: Predictions) -> Limits:
+    """The trunk has seen every fold, so only the validation images can say how strange a new one looks."""
+    task, count = worker.task, len(learnt.examples)
+    vectors = np.concatenate([each.vectors for each in (learnt, valid) if each.vectors is not None])
+    seed = worker.artifact.manifest.seed
+    folds = make_folds(learnt.examples, task.groups(learnt.examples), vectors[:count], FitPlan.folds, seed)
+    return study(task, vectors, folds, np.arange(count, len(vectors)), valid.logits)
 
 
 def _resume_point(job: Job, folder: RunFolder) -> Path | None:

@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 
 from train.contract import training
+from train.contract.results import Calibration
 from train.folder.history import History
 from train.folder.run_folder import RunFolder
 from train.host.commands import BrokenFileError, UserError
@@ -101,7 +102,7 @@ class Trainer:
         due = epoch in (1, self._settings.epochs) or epoch % self._settings.val_interval == 0
         if not self._validate or extra_steps or epoch == 0 or not due:
             return
-        top1 = self._worker.evaluate("valid").top_k(1)
+        top1 = float(self._worker.task.right(self._worker.evaluate("valid"), Calibration()).mean())
         if not self._folder or not self._history:
             return
         self._history.add_validation(top1)

@@ -13,6 +13,7 @@ from train.contract.artifact import Artifact
 from train.contract.manifest import Example, Split
 from train.contract.photos import Photos
 from train.evaluation.predictions import Predictions
+from train.evaluation.tasks import Task, task_of
 from train.runner.progress import bar
 from train.session.feeder import Feeder, batched
 from train.session.program import Program
@@ -52,10 +53,14 @@ class Worker:
     stop: StopSignal = field(default_factory=StopSignal)
     _sessions: dict[Path, Any] = field(default_factory=dict)
 
+    @property
+    def task(self) -> Task:
+        return task_of(self.artifact.manifest.dataset, self.artifact.manifest.offsets)
+
     def inference(self, checkpoint: Path) -> Any:
         """A session on the graph that will be exported, with `checkpoint`'s weights and no temperature."""
         if checkpoint not in self._sessions:
-            self._sessions[checkpoint] = inference.open_inference(self.artifact, checkpoint, temperature=1.0)
+            self._sessions[checkpoint] = inference.open_inference(self.artifact, checkpoint)
         return self._sessions[checkpoint]
 
     def picture(self, example: Example, checkpoint: Path) -> Any:
@@ -70,23 +75,25 @@ class Worker:
             session.close()
 
     def evaluate(self, split: Split) -> Predictions:
-        """The logits of every image in `split`. All workers call this together."""
-        dataset = self.artifact.manifest.dataset
-        examples = dataset.splits[split]
-        logits = [np.empty((0, len(dataset.classes)), np.float32)]
+        """Of every image in `split`. All workers call this together."""
+        manifest = self.artifact.manifest
+        examples = manifest.dataset.splits[split]
+        # A graph of format 1 has no vectors.
+        outputs: dict[str, list[Any]] = {name: [] for name in self.program.outputs(training.EVALUATE)}
         with bar(f"evaluating {split}", len(examples)) as progress:
             # Test images are read once, so they would only fill the cache.
-            batches = self.feeder.stream(
-                batched(examples, self.artifact.manifest.batch_size), cache=split != "test"
-            )
+            batches = self.feeder.stream(batched(examples, manifest.batch_size), cache=split != "test")
             for index, batch in enumerate(batches):
                 is_due = not self.cluster.server or index % _BATCHES_BETWEEN_VOTES == 0
                 if is_due and self.cluster.any_votes(bool(self.stop.number)):
                     self.cluster.leave()
                     raise Stopped(self.stop.number)
-                logits.append(self.program.run(training.EVALUATE, "logits")[0][: len(batch)])
+                for name, rows in zip(outputs, self.program.run(training.EVALUATE, *outputs), strict=True):
+                    outputs[name].append(rows[: len(batch)])
                 progress.update(len(batch))
-        return Predictions(examples, np.concatenate(logits))
+        if not examples:
+            return Predictions([], np.empty((0, len(manifest.dataset.classes)), np.float32))
+        return Predictions(examples, **{name: np.concatenate(parts) for name, parts in outputs.items()})
 
     def follow_chief(self, topic: str) -> None:
         """Take over the variables that the chief has just loaded."""

@@ -15,8 +15,6 @@ from train.vectors.store import Array
 
 MAX_NOISE = 0.06
 _EXACT_BATCH = 8
-_FEWEST_SETTLED = 16
-_DEVIATIONS = 3.0  # the shifts are close to normal, so a margin this wide is all but never overturned
 
 
 def exact_form(session: Callable[[], Any], output: str, pictures: Each) -> Form:
@@ -50,28 +48,3 @@ def noise(rough: Array, exact: Array) -> float:
     """The error of `rough` as a share of the variance among the photos, which is all that a head can use."""
     spread = float(np.square(exact - exact.mean(axis=0)).sum())
     return float(np.square(rough - exact).sum()) / max(spread, 1e-12)
-
-
-def settle_close_calls(rough: Array, exact: Callable[[list[int]], Array]) -> Array:
-    """`rough` logits, with `exact` ones in the rows whose best class rounding might have changed.
-
-    It goes from the closest call outwards, until margins lie well beyond the shifts that it has seen.
-    """
-    logits = rough.copy()
-    leaders = np.argpartition(-rough, 1, axis=1)[:, :2]
-
-    def margins(rows: Any) -> Array:
-        return -np.diff(np.take_along_axis(logits[rows], leaders[rows], axis=1))[:, 0]
-
-    before = margins(slice(None))
-    order, shifts = np.argsort(before, kind="stable"), np.empty(0)
-    for start in range(0, len(order), _EXACT_BATCH):
-        rows = order[start : start + _EXACT_BATCH]
-        if start >= _FEWEST_SETTLED and before[rows[0]] > _DEVIATIONS * np.sqrt(np.mean(shifts**2)):
-            break
-        logits[rows] = exact(rows.tolist())
-        # A third class may have passed both leaders.
-        lost_by = logits[rows].max(axis=1) - logits[rows, leaders[rows, 0]]
-        overturned = np.where(lost_by > 0, before[rows] + lost_by, 0)
-        shifts = np.append(shifts, np.maximum(abs(margins(rows) - before[rows]), overturned))
-    return logits

@@ -5,6 +5,7 @@ MODEL:
   head: {layer_norm: false, dropout: 0.5}
   loss: {label_smoothing: 0}
   frozen_before: null
+  class_frequencies: training
 
 DATASET:
   batch_size: 256

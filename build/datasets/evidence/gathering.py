@@ -20,6 +20,7 @@ from build.datasets.evidence.words import (
     names_remarks,
     split_named_in,
 )
+from train.contract import audit
 from train.host.commands import UserError
 
 _ANSWERS = "it holds a model's answers"
@@ -104,8 +105,10 @@ class Evidence:
 
 def _holds_answers(table: Table) -> bool:
     """A `confidence` or a `predicted` beside a label marks a table as a model's, unless its name does not."""
+    headings = [headers.plain(table.heading(column)) for column in table.columns]
+    if {audit.FINDING, audit.SUGGESTED} <= set(headings):
+        return True
     if split_named_in(table.name) or "label" in table.name.lower():
         return False
-    headings = [headers.plain(table.heading(column)) for column in table.columns]
     has_score = len(headings) > 2 and any(map(headers.SCORE.fullmatch, headings))
     return has_score or any(map(headers.ANSWER.fullmatch, headings))

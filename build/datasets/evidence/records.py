@@ -5,6 +5,8 @@ from typing import Any
 
 from build.datasets.evidence.headers import is_header_word
 from build.datasets.evidence.tables import Row, Table
+from build.datasets.listing import as_label
+from client.pictures import has_picture_suffix
 
 _MAX_DEPTH = 3
 
@@ -37,7 +39,10 @@ def tables_of(value: Any, file: str, part: str = "", depth: int = 0) -> Iterator
         elif any(is_header_word(str(key)) for key in value) and len(set(map(len, items))) == 1:
             yield table(list(zip(*items, strict=True)), list(value))
         else:  # each key is a class or a split, with its members; or a picture, with its labels
-            yield table([[member, key] for key, members in value.items() for member in members])
+            blank = [
+                ["", key] for key, members in value.items() if not members and has_picture_suffix(str(key))
+            ]
+            yield table([[member, key] for key, members in value.items() for member in members] + blank)
 
 
 def _is_flat(items: list[Any]) -> bool:
@@ -46,5 +51,5 @@ def _is_flat(items: list[Any]) -> bool:
 
 def _cell(value: Any) -> str:
     if isinstance(value, list) and _is_flat(value):
-        return ";".join(map(str, value))
+        return as_label(map(str, value))
     return "" if value is None or isinstance(value, list | dict) else str(value).strip()

@@ -35,7 +35,7 @@ def read_tables(root: Path, file: str, index: PictureIndex, encoding: str | None
         if suffix == ".mat":
             return list(tables_of(_matlab_values(path), file))
         if suffix == ".xlsx":
-            sheets = _sheets(path, file)
+            sheets = read_sheets(path, file)
             return [table_below_titles(file, name, rows, index.names_picture) for name, rows in sheets]
         text = read_text(root, file, encoding)
         if suffix in _DECODERS:
@@ -62,7 +62,7 @@ def _matlab_values(path: Path) -> dict[str, Any]:
     return plain(loadmat(str(path), simplify_cells=True))
 
 
-def _sheets(path: Path, file: str) -> Iterator[tuple[str, Callable[[], list[Row]]]]:
+def read_sheets(path: Path, file: str) -> Iterator[tuple[str, Callable[[], list[Row]]]]:
     from python_calamine import CalamineWorkbook
 
     book = CalamineWorkbook.from_path(path)

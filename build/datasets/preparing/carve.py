@@ -22,12 +22,12 @@ def carve(
     lots = sorted(
         (_lot(min(each.digest for each in members), purpose), group) for group, members in groups.items()
     )
-    left = Counter(image.entry.label for image in images)
+    left = Counter(label for image in images for label in image.entry.labels)
     taken: set[int] = set()
     for lot, group in lots:
         if lot >= share and taken:
             break
-        labels = Counter(image.entry.label for image in groups[group])
+        labels = Counter(label for image in groups[group] for label in image.entry.labels)
         if all(left[label] > number for label, number in labels.items()):
             left.subtract(labels)
             taken.add(group)

@@ -44,20 +44,38 @@ def prepare_dataset(listing: Listing, options: DataOptions, copies: Path) -> Dat
     splits: Splits = {split: [image for image in images if image.entry.split == split] for split in SPLITS}
     _complete(splits, options)
     _say(", ".join(f"{split} {len(splits[split]):,}" for split in SPLITS))
+    return _dataset(listing, splits, options.crop_to_box, bool(findings.warnings))
 
-    index = {name: label for label, name in enumerate(listing.classes)}
+
+def _dataset(listing: Listing, splits: Splits, with_boxes: bool, decoder_warns: bool) -> Dataset:
+    images = [image for split in SPLITS for image in splits[split]]
+    index, label_sets = {name: label for label, name in enumerate(listing.classes)}, None
+    if listing.several_labels:
+        sets = {each.entry.label: tuple(index[name] for name in each.entry.labels) for each in images}
+        index = {label: place for place, label in enumerate(sorted(sets))}
+        label_sets = [sets[label] for label in index]
 
     def example(image: Checked) -> Example:
-        label, box = index[image.entry.label], image.entry.box if options.crop_to_box else None
+        label, box = index[image.entry.label], image.entry.box if with_boxes else None
         return Example(
             image.entry.path, label, image.mask, image.size, box, image.sketch, image.digest, image.copy
         )
 
     examples = {split: list(map(example, splits[split])) for split in SPLITS}
     seen = {image.group for image in splits["train"] + splits["valid"]}
-    repeats = [place for place, image in enumerate(splits["test"]) if image.group in seen]
-    checksum = fingerprint(listing.classes, examples)
-    return Dataset(str(listing.root), listing.classes, examples, checksum, repeats, bool(findings.warnings))
+    groups = defaultdict(list)
+    for place, image in enumerate(images):
+        groups[image.group].append(place)
+    return Dataset(
+        str(listing.root),
+        listing.classes,
+        examples,
+        fingerprint(listing.classes, examples, label_sets or ()),
+        [place for place, image in enumerate(splits["test"]) if image.group in seen],
+        decoder_warns,
+        label_sets,
+        [places for places in groups.values() if len(places) > 1],
+    )
 
 
 def _say(text: str) -> None:
@@ -103,9 +121,10 @@ def _report_copies(images: list[Checked]) -> None:
 
 
 def _check_classes(listing: Listing, images: list[Checked]) -> None:
-    trained = {image.entry.label for image in images if image.entry.split == "train"}
-    refuse_one_class(listing, trained)
-    evaluated = {image.entry.label: image.entry for image in reversed(images)}
+    entries = [image.entry for image in images]
+    refuse_one_class(listing, entries)
+    trained = {label for entry in entries if entry.split == "train" for label in entry.labels}
+    evaluated = {label: entry for entry in reversed(entries) for label in entry.labels}
     untrained = [
         f"{name!r} is only evaluated, as in {evaluated[name].place}"
         if name in evaluated

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from build.datasets.evidence.names import ClassNames, tidy_name
-from build.datasets.listing import Listing, encoding_note, refuse_lines
+from build.datasets.listing import Listing, as_label, encoding_note, refuse_lines
 from train.host.commands import UserError, suggestion
 
 WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:[.,]0+)?")
@@ -35,7 +35,7 @@ def name_classes(
 
     The first class's number is the user's `stated_first` or else, if the format has one, `usual_first`.
     """
-    labels = sorted({entry.label for entry in listing.entries})
+    labels = sorted({label for entry in listing.entries for label in entry.labels})
     numbers = {label: number for label in labels if (number := whole_number(label)) is not None}
     first = usual_first if stated_first is None else stated_first
     if known is None:
@@ -52,9 +52,12 @@ def name_classes(
             naming.notes += encoding_note(known.origin, known.guessed_encoding, known.names)
         for label in set(labels) - naming.names.keys() - naming.faults.keys():
             naming.faults[label] = f"{label!r} is not in {known.origin}; {suggestion(label, known.names)}"
-    faulty = (entry for entry in listing.entries if entry.label in naming.faults)
-    refuse_lines([f"{entry.origin or entry.place}: {naming.faults[entry.label]}" for entry in faulty])
-    entries = [replace(entry, label=naming.names[entry.label]) for entry in listing.entries]
+    faulty = ((entry, label) for entry in listing.entries for label in entry.labels if label in naming.faults)
+    refuse_lines([f"{entry.origin or entry.place}: {naming.faults[label]}" for entry, label in faulty])
+    entries = [
+        replace(entry, label=as_label(naming.names[each] for each in entry.labels))
+        for entry in listing.entries
+    ]
     return replace(listing, classes=naming.classes, entries=entries, notes=listing.notes + naming.notes)
 
 

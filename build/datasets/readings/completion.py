@@ -58,7 +58,7 @@ def class_names(
     root = evidence.survey.root
     if chosen == "none":
         return None
-    numbers = {whole_number(label) for label in best.classes}
+    numbers = {whole_number(label) for entry in best.entries for label in entry.labels}
     if not chosen and (best.tables or None not in numbers) and (plain := find_class_names(root, encoding)):
         return plain
     if not chosen and None in numbers:

@@ -17,7 +17,7 @@ from build.datasets.readings.file_names import FILE_NAMES, file_name_reading
 from build.datasets.readings.folders import FOLDERS, INNER_FOLDERS, folder_reading
 from build.datasets.readings.lists import table_readings
 from build.datasets.readings.reading import Reading, Trust
-from build.datasets.readings.several import refuse_mixtures, refuse_repeated_rows
+from build.datasets.readings.several import with_several_labels
 from build.datasets.readings.splits import StatedSplits
 from build.datasets.readings.weighing import choose, is_held_out, merged
 from graphs.registry import DATASETS
@@ -30,7 +30,8 @@ class ByEvidence(Layout):
     label_column: str | int | None = None  # its heading, or its place from 1
     splits: str | None = None  # the pattern of the side files that give them
     class_names: str | None = None  # the file that names numbered classes, or none
-    whole_labels: bool = False  # a cell is one class, whatever signs it holds
+    several_labels: bool | None = None  # whether an image may have any number; None: tell from the data
+    label_separator: str | None = None  # within a cell; None: tell from the data
 
     rank = 9
     suffixes: ClassVar[tuple[str, ...]] = TABLE_SUFFIXES  # of the side files that may describe pictures
@@ -51,23 +52,29 @@ class ByEvidence(Layout):
         has_side_files = bool(
             evidence.joined or evidence.unjoined or evidence.unreadable or evidence.dismissed
         )
-        if not best or not (best.entries or best.faults) or (is_one_folder and has_side_files):
+        if (
+            not best
+            or not (best.entries or best.faults or any(best.blank.values()))
+            or (is_one_folder and has_side_files)
+        ):
             raise self._nothing_found(evidence, folders)
         self._refuse_lost_files(evidence, best)
         best = extended(best, [*shown, *filter(is_held_out, tables)], evidence)
-        refuse_lines(best.faults)
+        if best.faults:
+            refuse_lines([*best.faults, *filter(None, best.blank.values())])
         known = class_names(evidence, best, self.class_names, self.encoding)
-        best = best if known else in_words(best, shown)
+        whole_names = {*folders.classes, *(known.names if known else ())}
+        if several := with_several_labels(best, whole_names, self.several_labels, self.label_separator):
+            best, known = several, class_names(evidence, several, self.class_names, self.encoding)
+        refuse_lines(list(filter(None, best.blank.values())))
+        best = best if known or several else in_words(best, shown)
         splits = StatedSplits(evidence, best.tables, self.splits)
         entries, unlisted = with_splits(best, splits)
-        refuse_repeated_rows(entries)
-        if best.tables and not self.whole_labels:
-            refuse_mixtures(entries, {*folders.classes, *(known.names if known else ())})
         sources = [joined.table.file for joined in best.tables] + splits.files
         sources += [known.origin] if known else []
         why = "; ".join(_why(best, [*shown, *tables], splits.files, known.origin if known else None, present))
         left_out = reasons(evidence, best, tables, sources) | unlisted
-        listing = Listing(root, best.title, [], entries, best.notes, why, sources, left_out)
+        listing = Listing(root, best.title, [], entries, best.notes, why, sources, left_out, bool(several))
         return name_classes(listing, known, self.first_label)
 
     def _table_readings(self, evidence: Evidence, shown: list[Reading]) -> list[Reading]:

@@ -10,10 +10,9 @@ from build.datasets.evidence.columns import flag
 from build.datasets.evidence.joins import Joined
 from build.datasets.evidence.tables import Row
 from build.datasets.evidence.words import family, names_labels, names_remarks, split_named_in
-from build.datasets.listing import Entry, encoding_note, parse_box
+from build.datasets.listing import Entry, as_label, encoding_note, parse_box
 from build.datasets.readings.classes import MISSING_VALUES, whole_number
 from build.datasets.readings.reading import Reading, Trust
-from build.datasets.readings.several import SEPARATOR
 
 _FEWEST_PLACEHOLDERS = 8
 
@@ -44,6 +43,7 @@ def table_readings(tables: Sequence[Joined], shown: Sequence[Reading], column: s
                 [fault for member in members for fault in member.faults],
                 [note for member in members for note in member.notes],
                 {path: reason for member in members for path, reason in member.left_out.items()},
+                {entry: fault for member in members for entry, fault in member.blank.items()},
             )
         )
     return readings
@@ -127,13 +127,14 @@ def _reading(joined: Joined, columns: list[int], trust: Trust) -> Reading:
     def label_of(row: Row) -> str:
         if len(columns) == 1:
             return row.cell(columns[0])
-        return SEPARATOR.join(table.heading(each) for each in columns if flag(row.cell(each)))
+        return as_label(table.heading(each) for each in columns if flag(row.cell(each)))
 
     labels = list(map(label_of, table.rows))
     is_test = [(roles.split_of(row) or split_named_in(table.name)) == "test" for row in table.rows]
     has_test_labels = _are_labels([label for label, tested in zip(labels, is_test, strict=True) if tested])
     width = len(table.header.cells) if table.header else table.columns[-1] + 1
     for row, path, label, tested in zip(table.rows, joined.paths, labels, is_test, strict=True):
+        entry = Entry(path, label, origin=row.origin, box=parse_box([row.cell(each) for each in roles.box]))
         if tested and not has_test_labels:
             reading.left_out[path] = f"{table.file} gives the test images no labels, or all the same"
         elif len(columns) > 1 and (odd := [each for each in columns if flag(row.cell(each)) is None]):
@@ -142,11 +143,13 @@ def _reading(joined: Joined, columns: list[int], trust: Trust) -> Reading:
             )
         elif path and not label and len(columns) > 1:
             reading.left_out[path] = f"{table.file} marks no class for it"
-        elif fault := _fault(row, path, label, width):
-            reading.faults.append(f"{row.origin}: {fault}")
+            reading.blank[entry] = ""
+        elif not (fault := _fault(row, path, label, width)):
+            reading.entries.append(entry)
+        elif path and not label and "\n" not in path and not any(row.cells[width:]):
+            reading.blank[entry] = f"{row.origin}: {fault}"
         else:
-            box = parse_box([row.cell(column) for column in roles.box])
-            reading.entries.append(Entry(path, label, origin=row.origin, box=box))
+            reading.faults.append(f"{row.origin}: {fault}")
     reading.notes += [f"{row.origin} names no image, so it is taken as a title" for row in table.titles]
     if table.guessed_encoding:
         written = [*labels, *([] if joined.key is None else table.values(joined.key))]
@@ -166,5 +169,5 @@ def _fault(row: Row, path: str, label: str, width: int) -> str | None:
     if not path or not label:
         return f"expected a file name and a label, found {' '.join(row.filled)[:200]!r}"
     if any(row.cells[width:]):
-        return "more cells than in other rows; an image has one class, and a delimiter in a name needs quotes"
+        return "more cells than in other rows; a cell that holds the delimiter needs quotes"
     return None

@@ -30,6 +30,8 @@ class Reading:
     faults: list[str] = field(default_factory=list)  # these stop the build if this reading is chosen
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
+    # Rows with no label, each with its fault, if any, should images have one class.
+    blank: dict[Entry, str] = field(default_factory=dict)
 
     @cached_property
     def labels(self) -> dict[str, str]:
@@ -74,6 +76,7 @@ class Reading:
             self.faults + other.faults,
             self.notes + other.notes,
             other.left_out | self.left_out,
+            self.blank | other.blank,
         )
 
     def describe(self, present: Collection[str]) -> str:

@@ -38,7 +38,7 @@ async function fill(card, file) {
   const note = card.querySelector(".note");
   card.querySelector("h2 bdi").textContent = `${file.name} · ${model}`;
   try {
-    const { classes, scores } = await predict(model, file, "serving_default");
+    const { classes, scores, unknown, labels } = await predict(model, file, "serving_default");
     if (!classes || !scores) throw new Error("This model does not name its classes.");
     classes.forEach((name, rank) => {
       const row = card.querySelector("ol").appendChild(copyOf("row"));
@@ -46,7 +46,8 @@ async function fill(card, file) {
       row.querySelector("span").textContent = `${(100 * scores[rank]).toFixed(1)}%`;
       row.querySelector("meter").value = scores[rank];
     });
-    note.textContent = "";
+    note.textContent = labels ? `Labels: ${labels.filter(Boolean).join("; ") || "none"}` : "";
+    card.querySelector(".unknown").hidden = !unknown;
     const explanation = await predict(model, file, "explain");
     paint(card.querySelector(".seen"), explanation.picture, (pixel) => [...pixel, 255]);
     paint(card.querySelector(".heat"), explanation.activation_map, (heat) => [510 * heat, 510 * heat - 255, 20, 125]);

@@ -55,9 +55,24 @@ function enableReadout(map) {
   });
 }
 
+function enableChoices(link) {
+  const menus = [...document.querySelectorAll(".suspect select")];
+  function update() {
+    const rows = menus.map((menu) => menu.value).filter(Boolean);
+    link.querySelector("span").textContent = rows.length;
+    URL.revokeObjectURL(link.href);
+    link.href = URL.createObjectURL(new Blob(["\ufeff", link.dataset.header, ...rows], { type: "text/csv" }));
+  }
+  menus.forEach((menu) => menu.addEventListener("change", update));
+  // A browser restores the menus of a page that is opened again, and tells no one.
+  addEventListener("pageshow", update);
+  update();
+}
+
 const classTable = document.getElementById("class-table");
 if (classTable) {
   enableSorting(classTable);
   enableFilter(document.getElementById("class-filter"), classTable);
 }
 document.querySelectorAll("#map").forEach(enableReadout);
+document.querySelectorAll("#save-choices").forEach(enableChoices);

@@ -1,11 +1,15 @@
 """Divides the training photos into folds, so that none is scored by a head that has seen its like."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from train.contract.manifest import SKETCH_SIDE, Example
-from train.vectors.store import Array
+from train.evaluation.predictions import Integers
+
+type Array = NDArray[Any]
 
 ENOUGH_SCORED = 2000  # more would hardly change a choice or a temperature
 _FEW_SCORED = 20
@@ -17,9 +21,10 @@ _NEIGHBOURS = 8
 _COPIES, _CROPS, _BURSTS = (0.985, 1.0), (0.9, 0.5), (0.9, 0.0)
 
 
-def make_folds(examples: Sequence[Example], vectors: Array, folds: int, seed: int) -> list[Array]:
+def make_folds(
+    examples: Sequence[Example], labels: Integers, vectors: Array, folds: int, seed: int
+) -> list[Array]:
     """The indices that each fold holds out; none if too few can be spared. Every class keeps a photo."""
-    labels = np.array([example.label for example in examples])
     by_class = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
     sketches = np.array([list(example.sketch) for example in examples], np.float32)
     sketches = _unit(sketches - sketches.mean(axis=1, keepdims=True))
@@ -34,12 +39,12 @@ def make_folds(examples: Sequence[Example], vectors: Array, folds: int, seed: in
             turn += 1
     if turn < _FEW_SCORED and divisible < len(set(labels.tolist())) / 2:
         return []
-    scored_before = np.cumsum([0, *map(len, held)])
-    return [
-        np.array(fold)
-        for fold, before in zip(held, scored_before, strict=False)
-        if fold and before < ENOUGH_SCORED
-    ]
+    return [np.array(fold) for fold in held if fold]
+
+
+def enough_of(folds: list[Array]) -> list[Array]:
+    scored_before = np.cumsum([0, *map(len, folds)])
+    return [fold for fold, before in zip(folds, scored_before, strict=False) if before < ENOUGH_SCORED]
 
 
 def near_copy_groups(sketches: Array, vectors: Array, folds: int) -> list[list[int]]:

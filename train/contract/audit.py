@@ -1,0 +1,18 @@
+"""`audit.csv`, which a run writes, a user edits and the next build reads."""
+
+from collections.abc import Iterable
+
+COLUMNS = PATH, FINDING, LABEL, SUGGESTED, _, _ = (
+    "path",
+    "finding",
+    "label",
+    "suggested",
+    "suspicion",
+    "copy_of",
+)
+NO_LABEL = "(no label)"  # an empty cell means that the image is left out
+BETWEEN_LABELS = ";"
+
+
+def labels_cell(names: Iterable[str]) -> str:
+    return BETWEEN_LABELS.join(names) or NO_LABEL
