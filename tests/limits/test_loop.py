@@ -83,10 +83,10 @@ def test_the_report_gives_the_file_and_the_command_and_the_model_knows_what_it_h
         served = json.loads(run("client.predict", *photos, "--server", server.address, "--json"))
         assert [row["unknown"] for row in served] == flags
         assert "(unknown" in run("client.predict", photos[0], "--server", server.address, "--top-k", 6)
-        metrics = server.metrics()
-        assert f'towerline_unknown_total{{model_name="tinynet"}} {sum(flags) + 1}.0' in metrics
-        assert f'towerline_images_total{{model_name="tinynet"}} {len(flags) + 1}.0' in metrics
-        assert 'towerline_answers_total{class="star",model_name="tinynet"} 1' in metrics
+        assert server.metric("towerline_unknown_total", model_name="tinynet") == sum(flags) + 1
+        assert server.metric("towerline_images_total") == server.metric("towerline_answers_total") == len(flags) + 1
+        stars = sum(row["predictions"][0]["class"] == "star" for row in [served[0], *served])
+        assert server.metric("towerline_answers_total", **{"class": "star"}) == stars
         browser.open(server.url + "/")
         wait_until(lambda: browser.each("option"))
         chooser = browser.call("Runtime.evaluate", expression="document.getElementById('photos')")["result"]
