@@ -5,19 +5,30 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from graphs.lazy import Tensor, tf
 from graphs.losses import CrossEntropy, Loss
+
+type Scores = Sequence[tuple[int, float]]  # some classes, each with its target
 
 
 @dataclass(frozen=True)
 class Task(ABC):
     classes: Sequence[str]
+    lessons: Sequence[Scores] = field(default=(), kw_only=True)  # numbered on from the labels
 
     @abstractmethod
     def targets(self, labels: Tensor) -> Tensor:
         """[rows, classes]. The label -1 marks padding, and gives zeros."""
+
+    def _looked_up(self, table: Sequence[Scores], labels: Tensor) -> Tensor:
+        width = max(map(len, table))
+        rows = [[*row, *[(0, 0.0)] * (width - len(row))] for row in [(), *table]]
+        classes, scores = tf.unstack(tf.gather(tf.constant(rows, tf.float32), labels + 1), axis=2)
+        return tf.reduce_sum(
+            tf.one_hot(tf.cast(classes, tf.int32), len(self.classes)) * scores[:, :, None], 1
+        )
 
     @abstractmethod
     def truth(self, labels: Tensor) -> Tensor:
@@ -27,9 +38,10 @@ class Task(ABC):
     def losses(self, loss: Loss, logits: Tensor, targets: Tensor) -> Tensor:
         """Of each row."""
 
-    @abstractmethod
     def head_losses(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """The plain log loss of each row, and its gradient."""
+        losses = self.losses(CrossEntropy(), logits, self.targets(labels))
+        return losses, tf.gradients(losses, logits)[0]
 
     @abstractmethod
     def right(self, logits: Tensor, targets: Tensor) -> Tensor:
@@ -53,6 +65,10 @@ class OneClass(Task):
     offsets: Sequence[float] = ()
 
     def targets(self, labels: Tensor) -> Tensor:
+        if self.lessons:
+            return self._looked_up(
+                [*([(label, 1.0)] for label in range(len(self.classes))), *self.lessons], labels
+            )
         return tf.one_hot(labels, len(self.classes))
 
     def truth(self, labels: Tensor) -> Tensor:
@@ -62,10 +78,12 @@ class OneClass(Task):
         return loss(self._shifted(logits), targets)
 
     def head_losses(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        if self.lessons:
+            return super().head_losses(logits, labels)
         return tf.raw_ops.SparseSoftmaxCrossEntropyWithLogits(features=self._shifted(logits), labels=labels)
 
     def right(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return tf.reduce_sum(self.targets(tf.argmax(logits, 1)) * targets, 1)
+        return tf.reduce_sum(tf.one_hot(tf.argmax(logits, 1), len(self.classes)) * targets, 1)
 
     def scores(self, logits: Tensor) -> Tensor:
         return tf.nn.softmax(logits)
@@ -88,9 +106,8 @@ class SeveralLabels(Task):
     label_sets: Sequence[Sequence[int]]
 
     def targets(self, labels: Tensor) -> Tensor:
-        width = max(map(len, self.label_sets))
-        table = tf.constant([[*each, *[-1] * (width - len(each))] for each in [(), *self.label_sets]])
-        return tf.reduce_sum(tf.one_hot(tf.gather(table, labels + 1), len(self.classes)), 1)
+        plain = ([(label, 1.0) for label in each] for each in self.label_sets)
+        return self._looked_up([*plain, *self.lessons], labels)
 
     def truth(self, labels: Tensor) -> Tensor:
         return self.targets(labels)
@@ -101,10 +118,6 @@ class SeveralLabels(Task):
 
         each = loss(yes_and_no(logits, tf.zeros_like(logits)), yes_and_no(targets, 1 - targets))
         return tf.reduce_sum(tf.reshape(each, [-1, len(self.classes)]), 1)
-
-    def head_losses(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        targets = self.targets(labels)
-        return self.losses(CrossEntropy(), logits, targets), self.scores(logits) - targets
 
     def right(self, logits: Tensor, targets: Tensor) -> Tensor:
         return tf.reduce_min(tf.cast(tf.equal(logits > 0, targets > 0.5), tf.float32), 1)

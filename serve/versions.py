@@ -26,7 +26,7 @@ PROVENANCE_FILE = "assets.extra/towerline.json"
 NETWORK_FILE = "assets.extra/openvino/network.xml"
 WEIGHTS_FILE = "assets.extra/openvino/network.bin"
 ANSWERS_FILE = "assets.extra/openvino/answers.npz"  # drawn pictures, with the form's outputs and float32's
-_PATH_KEYS = ("pretrained", "plugins", "labels", "splits", "class_names", "mend")
+_PATH_KEYS = ("pretrained", "plugins", "labels", "splits", "class_names", "mend", "lessons", "classes")
 _PATH_START = re.compile(r"(~\w*|\.{0,2}|[A-Za-z]:)[/\\]")  # a plug-in's setting may be a path too
 
 

@@ -1,18 +1,26 @@
 """Build, train and export, each in a process of its own. `towerline fit` and `build.all` share it."""
 
 import argparse
+import json
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from build.config.options import NETWORK_HELP, BuildOptions, add_build_flags
 from serve.exporting.options import ExportOptions, add_export_flags
-from towerline.processes.parent import call_alone
+from serve.versions import version_folders
+from towerline import tuning
+from towerline.errors import TowerlineError
+from towerline.processes.parent import Process, call_alone
+from train.contract.artifact import Artifact
 from train.contract.runs import GRAPH_FILE, FinishedRun
 from train.host.commands import UserError, options_from
 from train.runner.options import RunOptions, add_run_flags
 
-_LOCK_FILE = ".fit.lock"
+_LOCK_FILE, _TUNED_GRAPH = ".fit.lock", "tuned.meta"
+_BUILD, _RUN = "build.artifact.stage:build_graph", "train.runner.stage:run_graph"
+_MOST_MINUTES = 100_000
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,17 @@ class FitOptions:
     build: BuildOptions
     run: RunOptions
     export: ExportOptions
+    teacher: Path | None = None
+    unlabelled: Path | None = None
+    tune_minutes: float = tuning.DEFAULT_MINUTES
+
+    def __post_init__(self) -> None:
+        if self.unlabelled and not self.teacher:
+            raise UserError("--unlabelled needs a --teacher to label the photos; with none, see --classes")
+        if self.unlabelled and not self.unlabelled.is_dir():
+            raise UserError(f"--unlabelled: {self.unlabelled} is not a folder")
+        if not 0 <= self.tune_minutes <= _MOST_MINUTES:
+            raise UserError(f"--tune-minutes is from 0 to {_MOST_MINUTES:,}, not {self.tune_minutes:g}")
 
     @classmethod
     def of(cls, flags: argparse.Namespace) -> Self:
@@ -31,6 +50,9 @@ class FitOptions:
             options_from(flags, BuildOptions, data=flags.photos or flags.data),
             options_from(flags, RunOptions, data=None, overrides=()),
             options_from(flags, ExportOptions, data=None),
+            flags.teacher,
+            flags.unlabelled,
+            flags.tune_minutes,
         )
 
 
@@ -44,6 +66,12 @@ def add_fit_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("photos", nargs="?", metavar="DATA", help="the same as --data")
     parser.add_argument("--model", dest="network", metavar="NAME", help=NETWORK_HELP)
     parser.add_argument("--out", type=Path, default=Path("out"), metavar="DIR", help="default: %(default)s")
+    parser.add_argument("--teacher", type=Path, metavar="MODEL", help="learn from this model's scores")
+    parser.add_argument(
+        "--unlabelled", type=Path, metavar="DIR", help="more photos, for the teacher to label"
+    )
+    text = "the most to spend on a network that learns, if the default is not enough (default: %(default)g)"
+    parser.add_argument("--tune-minutes", type=float, default=tuning.DEFAULT_MINUTES, metavar="N", help=text)
     add_build_flags(parser)
     add_run_flags(parser)
     add_export_flags(parser)
@@ -52,8 +80,7 @@ def add_fit_flags(parser: argparse.ArgumentParser) -> None:
 def fit(options: FitOptions) -> Fitted:
     from filelock import FileLock, Timeout
 
-    out, graph = options.out, options.out / GRAPH_FILE
-    config = options.build.resolve()
+    out, config = options.out, options.build.resolve()
     options.run.check(config.settings.MODEL.trunk)
     if options.build.workers > 1:
         raise UserError("this command runs on one host; for --workers, run train.run on each")
@@ -63,11 +90,67 @@ def fit(options: FitOptions) -> Fitted:
     try:
         # Or another fit could replace the graph before this one has read it.
         with FileLock(out / _LOCK_FILE, timeout=0):
-            call_alone("build.artifact.stage:build_graph", options.build, graph)
-            run = call_alone(
-                "train.runner.stage:run_graph", replace(options.run, graph=graph, runs=out / "runs")
-            )
+            return _fit(options)
     except Timeout:
         raise UserError(f"{out} is in use by another fit; choose another --out") from None
-    export = replace(options.export, run_dir=run.folder, out=out / "models")
-    return Fitted(run, call_alone("serve.exporting.stage:export_run", export))
+
+
+def _fit(options: FitOptions) -> Fitted:
+    out, build, config = options.out, options.build, options.build.resolve()
+    if options.teacher:
+        lessons = call_alone(
+            "towerline.teaching:write_lessons", options.teacher, options.unlabelled, build, out
+        )
+        build = replace(
+            build,
+            overrides=[*build.overrides, f"DATASET.lessons={json.dumps(str(lessons), ensure_ascii=False)}"],
+        )
+    call_alone(_BUILD, build, out / GRAPH_FILE)
+    run = call_alone(_RUN, replace(options.run, graph=out / GRAPH_FILE, runs=out / "runs"))
+    export = replace(
+        options.export, out=out / "models", name=options.export.name or config.settings.model_name
+    )
+    dataset, fitted = Artifact(run.folder / GRAPH_FILE).manifest.dataset, None
+    if options.tune_minutes and tuning.is_called_for(config, dataset, run.result.held_out_score):
+        base_path = export.out / (export.name or "")
+        if not (base_path.is_dir() and version_folders(base_path)):
+            # So that there is a model even if the rest is stopped. Validation, not the gate, then decides.
+            fitted, export = _exported(run, export), replace(export, force=True)
+        if better := _tuned(tuning.plan(build, config, dataset, options.tune_minutes), run, options):
+            run, fitted = better, None
+    fitted = fitted or _exported(run, export)
+    if options.teacher:
+        call_alone("serve.teaching.comparing:compare", options.teacher, fitted.version, run.folder)
+    return fitted
+
+
+def _exported(run: FinishedRun, export: ExportOptions) -> Fitted:
+    return Fitted(run, call_alone("serve.exporting.stage:export_run", replace(export, run_dir=run.folder)))
+
+
+def _tuned(plan: tuning.Tuning, frozen: FinishedRun, options: FitOptions) -> FinishedRun | None:
+    """The run of a network that learns, if it does better on validation photos."""
+    out, cap, theirs = options.out, options.tune_minutes, frozen.result.held_out_score or 0
+    print(
+        f"\nThe frozen trunk scores only {theirs:.1%} out of fold, and there are photos enough to learn from."
+    )
+    if plan.minutes > cap:
+        print(f"Training {tuning.NETWORK} takes about {plan.minutes:.1f} minutes; --tune-minutes allows more")
+        return None
+    print(
+        f"Training {tuning.NETWORK} as well, for about {plan.minutes:.1f} minutes and at most {cap:g}.",
+        end=" ",
+    )
+    print(f"If you stop it, {frozen.folder} is still a model.", flush=True)
+    try:
+        deadline = time.monotonic() + 60 * cap
+        call_alone(_BUILD, plan.build, graph := out / _TUNED_GRAPH)
+        with Process() as process:
+            run = process.call_within(deadline - time.monotonic(), _RUN, RunOptions(graph, runs=out / "runs"))
+    except (TowerlineError, TimeoutError) as reason:
+        print(f"Keeping the frozen trunk, as {tuning.NETWORK} was not finished: {reason}")
+        return None
+    ours = run.result.held_out_score or 0
+    kept = tuning.NETWORK if ours > theirs else "the frozen trunk"
+    print(f"On validation photos {tuning.NETWORK} scores {ours:.1%}, against {theirs:.1%}: keeping {kept}")
+    return run if ours > theirs else None

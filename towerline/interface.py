@@ -106,11 +106,16 @@ def fit(
     mend: Place | Sequence[Place] = (),
     keep_known: float = 0.95,
     force: bool = False,
+    classes: Place | Sequence[str] | None = None,
+    teacher: Place | Model | None = None,
+    unlabelled: Place | None = None,
+    tune_minutes: float = 15,
     quiet: bool = False,
 ) -> Model:
     """Build, train and export, as `towerline fit` does with these flags. Calling again resumes."""
     texts = {"photos": data, "pretrained": pretrained}
-    paths = {"out": out, "config": config, "run_dir": run_dir, "weights": weights}
+    paths = {"out": out, "config": config, "run_dir": run_dir, "weights": weights, "unlabelled": unlabelled}
+    paths["teacher"] = teacher.path if isinstance(teacher, Model) else teacher
     flags = {
         **{key: None if text is None else os.fspath(text) for key, text in texts.items()},
         **{key: _path(path) for key, path in paths.items()},
@@ -127,6 +132,8 @@ def fit(
         "mend": [os.fspath(file) for file in ([mend] if isinstance(mend, str | os.PathLike) else mend)],
         "keep_known": keep_known,
         "force": force,
+        "classes": None if classes is None else _names(classes),
+        "tune_minutes": tune_minutes,
     }
     if not flags["photos"]:
         raise InputError("fit needs the folder or the archive of the photos")
@@ -135,6 +142,12 @@ def fit(
 
 def _path(place: Place | None) -> Path | None:
     return None if place is None else Path(place).expanduser()
+
+
+def _names(classes: Place | Sequence[str]) -> str:
+    if isinstance(classes, str | os.PathLike):
+        return os.fspath(classes)
+    return "".join('"{}",'.format(name.replace('"', '""')) for name in classes) or ","
 
 
 def _words(settings: Settings) -> list[str]:

@@ -26,7 +26,7 @@ def read_class_names(classes: Sequence[str], pretrained: Pretrained, settings: F
     from train.vectors.store import Store
 
     tower = pretrained.weight_set.text if pretrained.weight_set else None
-    has_layers = tower and any(path.startswith(tower.prefix) for path in pretrained.tensors)
+    has_layers = has_text_tower(pretrained)
     if not tower or not has_layers or not pretrained.file or not any(settings.FIT.anchor_weights):
         print("Class names: not read" + ("" if has_layers else ", as these weights have no text tower"))
         return None
@@ -45,6 +45,11 @@ def read_class_names(classes: Sequence[str], pretrained: Pretrained, settings: F
         vectors |= read
     stacked = np.stack([vectors[text] for text in prompts])
     return stacked / np.linalg.norm(stacked, axis=1, keepdims=True)
+
+
+def has_text_tower(pretrained: Pretrained | None) -> bool:
+    tower = pretrained.weight_set.text if pretrained and pretrained.weight_set else None
+    return bool(pretrained and tower and any(path.startswith(tower.prefix) for path in pretrained.tensors))
 
 
 def prompt(template: str, class_name: str) -> str:

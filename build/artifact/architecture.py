@@ -28,7 +28,7 @@ def architecture_of(settings: Schema, task: Task, pretrained: Pretrained | None)
 def class_offsets(dataset: Dataset, assumed_frequencies: str) -> list[float]:
     """The logarithm of each class's frequency; or nothing, if the scores are to keep the frequencies."""
     counts = dataset.training_images
-    trained = list(filter(None, counts))
+    trained = list(filter(None, counts)) or [1]
     is_equal = max(trained) <= _AS_GOOD_AS_EQUAL * min(trained)
     if is_equal or assumed_frequencies == "training" or dataset.label_sets is not None:
         return []
@@ -38,5 +38,5 @@ def class_offsets(dataset: Dataset, assumed_frequencies: str) -> list[float]:
 
 def task_of(dataset: Dataset, offsets: list[float]) -> Task:
     if dataset.label_sets is None:
-        return OneClass(dataset.classes, offsets)
-    return SeveralLabels(dataset.classes, dataset.label_sets)
+        return OneClass(dataset.classes, offsets, lessons=dataset.lessons)
+    return SeveralLabels(dataset.classes, dataset.label_sets, lessons=dataset.lessons)

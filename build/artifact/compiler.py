@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from build.artifact import signatures
-from build.artifact.anchor import read_class_names
+from build.artifact.anchor import has_text_tower, read_class_names
 from build.artifact.architecture import architecture_of, class_offsets, task_of
 from build.artifact.layers import (
     check_frozen_before,
@@ -68,6 +68,12 @@ def compile_graph(
     config: Config, dataset: Dataset, pretrained: Pretrained | None, topology: Topology
 ) -> Compiled:
     settings, parameters = config.settings, new_parameters(config, HOME)
+    if not dataset.has_labels and not (
+        isinstance(settings, FrozenSchema) and has_text_tower(pretrained) and any(settings.FIT.anchor_weights)
+    ):
+        raise UserError(
+            "photos without labels need a frozen trunk with a text tower; use the default, siglip2"
+        )
     offsets = class_offsets(dataset, settings.MODEL.class_frequencies)
     architecture = architecture_of(settings, task_of(dataset, offsets), pretrained)
     with tf.Graph().as_default() as graph:

@@ -27,6 +27,7 @@ class BuildOptions:
     recipe: str | None = None
     config: Path | None = None
     overrides: Sequence[str] = ()  # each KEY=VALUE
+    classes: str | None = None  # their names, if the photos have no labels
     mend: Sequence[str] = ()
     stablehlo: Path | None = None
 
@@ -40,6 +41,7 @@ class BuildOptions:
             "MODEL.pretrained": self.pretrained,
             "DATASET.mend": list(self.mend) or None,
         }
+        flags |= {"DATASET.name": "Unsorted", "DATASET.classes": self.classes} if self.classes else {}
         stated = [(key, value) for key, value in flags.items() if value is not None]
         return load_config(
             self.network, self.recipe, self.config, [*stated, *map(parse_override, self.overrides)]
@@ -48,7 +50,7 @@ class BuildOptions:
     def words(self) -> list[str]:
         """As arguments of `build.graph`, less those at their defaults."""
         words = [self.network] if self.network else []
-        for flag in ("towers", "workers", "data", "pretrained", "recipe", "config"):
+        for flag in ("towers", "workers", "data", "pretrained", "recipe", "config", "classes"):
             if (value := getattr(self, flag)) not in (None, 1):
                 words += [f"--{flag}", str(value)]
         words += [word for file in self.mend for word in ("--mend", file)]
@@ -68,6 +70,8 @@ def add_build_flags(parser: argparse.ArgumentParser) -> None:
         " (default: with --data, the network's published weights)",
     )
     add("--recipe", metavar="NAME", help=", ".join(RECIPES))
+    text = "for photos with no labels: a file of class names, or names between commas"
+    add("--classes", metavar="NAMES", help=text)
     text = "relabel or leave out the images in this audit file; may be repeated"
     add("--mend", action="append", default=[], metavar="FILE", help=text)
     add("--stablehlo", type=Path, metavar="FILE", help="also write one tower's step for XLA")

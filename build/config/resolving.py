@@ -33,6 +33,7 @@ class Config:
     data: DatasetSection
     layout: Layout
     resolved: dict[str, Any]
+    is_chosen: bool  # the user has asked for this network, or for speed
 
     @property
     def weights_source(self) -> str | None:
@@ -50,7 +51,10 @@ def load_config(network: str | None, recipe: str | None, file: Path | None, over
     names = checked(choices.get("plugins", []), list[str], "plugins")
     plugins = [load_plugin(name, file.parent if file else Path()) for name in names]
     defaults, trunk = _defaults(choices, recipe)
-    return _resolve(_laid_over([*defaults, own], overrides) | {"plugins": plugins}, trunk)
+    is_chosen = recipe == "fast" or any(
+        _lookup(choices, "MODEL", key) for key in ("backbone", "pretrained", "trunk")
+    )
+    return _resolve(_laid_over([*defaults, own], overrides) | {"plugins": plugins}, trunk, is_chosen)
 
 
 def _laid_over(layers: Sequence[dict[str, Any]], overrides: Overrides) -> dict[str, Any]:
@@ -73,7 +77,7 @@ def _defaults(choices: dict[str, Any], recipe: str | None) -> tuple[list[dict[st
     return [chosen, *_recipe_layers(recipe, trunk, backbone)], trunk
 
 
-def _resolve(config: dict[str, Any], trunk: TrunkKind) -> Config:
+def _resolve(config: dict[str, Any], trunk: TrunkKind, is_chosen: bool) -> Config:
     own_keys = setting_keys(SCHEMAS[trunk])
     for key in (key for schema in SCHEMAS.values() for key in setting_keys(schema) if key not in own_keys):
         *sections, name = key.split(".")
@@ -82,7 +86,7 @@ def _resolve(config: dict[str, Any], trunk: TrunkKind) -> Config:
     settings: Schema = build(SCHEMAS[trunk], config, others=["DATASET"])
     layout = build_component(DATASETS, config["DATASET"], "DATASET", setting_names(DatasetSection))
     data = build(DatasetSection, config["DATASET"], "DATASET", ["name", *setting_names(type(layout))])
-    return Config(settings, data, layout, config)
+    return Config(settings, data, layout, config, is_chosen)
 
 
 def _network(choices: dict[str, Any], recipe: str) -> tuple[type, TrunkKind]:

@@ -9,6 +9,7 @@ from build.datasets.cars import StanfordCars
 from build.datasets.listing import Entry, Layout, Listing, as_label
 from build.datasets.preparing.prepare import DataOptions, prepare_dataset
 from build.datasets.readings.layouts import ClassFolders, CsvFiles, ListFiles
+from build.datasets.unsorted import Unsorted
 
 __all__ = [
     "Annotations",
@@ -21,6 +22,7 @@ __all__ = [
     "ListFiles",
     "Listing",
     "StanfordCars",
+    "Unsorted",
     "as_label",
     "find_examples",
     "prepare_dataset",

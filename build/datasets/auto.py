@@ -7,6 +7,7 @@ from build.datasets.evidence.survey import Survey
 from build.datasets.listing import Layout, Listing, printable
 from build.datasets.mending import mended
 from build.datasets.readings.layouts import ByEvidence
+from build.datasets.teaching import taught
 from graphs.registry import DATASETS
 from train.host.commands import UserError
 
@@ -46,6 +47,7 @@ def find_examples(root: Path, layout: Layout) -> Listing:
     if not any(entry.split == "train" for entry in listing.entries):
         raise UserError(f"{root}, read as {listing.description}, has no training images")
     listing = listing if isinstance(layout, ByEvidence) and listing.left_out else _with_the_rest(listing)
+    listing = taught(listing, layout.lessons) if layout.lessons else listing
     for file in layout.mend:
         listing = mended(listing, file, layout.encoding)
     return listing

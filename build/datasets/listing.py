@@ -26,6 +26,8 @@ class Entry:
     split: Split = "train"
     origin: str = ""  # the list and line that name the image, if any
     box: Box | None = None
+    by_model: bool = False  # the label is a model's, so the image is only learnt from
+    lesson: tuple[tuple[str, float], ...] = ()  # the scores to learn, by class, in place of the label
 
     @property
     def labels(self) -> list[str]:
@@ -48,6 +50,10 @@ class Listing:
     left_out: dict[str, str] = field(default_factory=dict)  # the reason for each file that is not used
     several_labels: bool = False  # an image may have any number of the classes
 
+    @property
+    def has_labels(self) -> bool:
+        return any(entry.label for entry in self.entries)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Layout(ABC):
@@ -56,6 +62,7 @@ class Layout(ABC):
     first_label: Literal[0, 1] | None = None  # the number of the first class; None: tell from the data
     encoding: str | None = None  # of the text files that are not Unicode; None: guess it
     mend: list[str] = field(default_factory=list)  # audit files, whose rows are relabelled or left out
+    lessons: str | None = None  # a teacher's answers, as `towerline fit --teacher` writes them
 
     rank: ClassVar[int] = 0  # `Auto` asks layouts in this order, so a user's own come first
 

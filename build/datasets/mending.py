@@ -45,11 +45,11 @@ def mended(listing: Listing, file: str, encoding: str | None) -> Listing:
 def _changed(listing: Listing, changes: dict[str, str | None], file: str) -> Listing:
     entries: dict[object, Entry] = {}
     for place, entry in enumerate(listing.entries):
-        if (label := changes.get(entry.path, entry.label)) is not _LEFT_OUT:
+        if entry.path not in changes:
+            entries[place] = entry
+        elif (label := changes[entry.path]) is not _LEFT_OUT:
             # An image that was listed under two classes now has one.
-            entries.setdefault(
-                (entry.path, entry.box) if entry.path in changes else place, replace(entry, label=label)
-            )
+            entries[entry.path, entry.box] = replace(entry, label=label, by_model=False, lesson=())
     left_out = {path: f"{file} leaves it out" for path, label in changes.items() if label is _LEFT_OUT}
     note = f"{file} relabels {count(len(changes) - len(left_out), 'image')} and leaves out {len(left_out):,}"
     return replace(

@@ -33,6 +33,7 @@ def _in_archive(archive: Path, layout: Layout, parent: Path, heads_only: bool) -
     except UserError as error:
         raise UserError(f"in {archive}: {str(error).replace(str(folder), archive.name)}") from None
     for entry in listing.entries:
-        if Path(entry.path).is_absolute() or ".." in Path(entry.path).parts:
+        is_added = entry.by_model and not entry.origin  # by --unlabelled, not by a list in the archive
+        if not is_added and (Path(entry.path).is_absolute() or ".." in Path(entry.path).parts):
             raise UserError(f"in {archive}: {entry.place} lies outside the archive")
     return listing

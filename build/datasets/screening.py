@@ -29,7 +29,7 @@ def unusable_error(root: Path, faults: dict[Entry, str]) -> UserError:
 
 def refuse_one_class(listing: Listing, entries: Iterable[Entry]) -> None:
     trained = {label for entry in entries if entry.split == "train" for label in entry.labels}
-    if len(trained) < 2:
+    if len(trained) < 2 and listing.has_labels:
         found = f"only {next(iter(trained))!r} has" if trained else "none has"
         raise UserError(f"a classifier needs two classes, but in {listing.root} {found} training images")
 

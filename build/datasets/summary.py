@@ -11,11 +11,17 @@ _EXAMPLES, _CLASSES_SHOWN, _FILES_SHOWN = 3, 20, 12
 
 def summary(listing: Listing) -> str:
     size = f"{count(len(listing.entries), 'image')} in {count(len(listing.classes), 'class', 'classes')}"
+    guessed = sum(entry.by_model for entry in listing.entries)
     lines = [
         *([f"why: {listing.why}"] if listing.why else []),
         *(_several(listing) if listing.several_labels else []),
+        *([f"model-labelled, and so only learnt from: {count(guessed, 'image')}"] if guessed else []),
         *listing.notes,
-        *_class_table(listing),
+        *(
+            _class_table(listing)
+            if listing.has_labels
+            else [f"classes: {', '.join(listing.classes[:_CLASSES_SHOWN])}"]
+        ),
         *(f"for example, {_example(entry)}" for entry in _spread(listing.entries)),
         *_left_out(listing),
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -46,9 +46,7 @@ class Rival:
 
     def chosen(self, logits: Array, columns: list[int], task: Task) -> Array:
         """The answers that it would give if it had only these classes."""
-        calibration = self.provenance.calibration
-        thresholds = [calibration.thresholds[column] for column in columns if calibration.thresholds]
-        return task.chosen(logits[:, columns], replace(calibration, thresholds=thresholds))
+        return task.chosen(logits[:, columns], self.provenance.calibration.of_classes(columns))
 
     def _stored(self) -> dict[bytes, Array]:
         # The user may delete the file.

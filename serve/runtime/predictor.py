@@ -46,6 +46,10 @@ class Predictor:
             except (UserError, tf.errors.OpError, DecodeError, OSError, IndexError) as error:
                 raise UserError(f"{version} cannot be loaded: {str(error).splitlines()[0]}") from None
 
+    @property
+    def runtime(self) -> str:
+        return self._servable.runtime
+
     def scores[Source](
         self, sources: Iterable[Source], read: Callable[[Source], ImageFile]
     ) -> Iterator[Scored]:

@@ -84,7 +84,11 @@ def test_the_report_gives_the_file_and_the_command_and_the_model_knows_what_it_h
         assert [row["unknown"] for row in served] == flags
         assert "(unknown" in run("client.predict", photos[0], "--server", server.address, "--top-k", 6)
         assert server.metric("towerline_unknown_total", model_name="tinynet") == sum(flags) + 1
-        assert server.metric("towerline_images_total") == server.metric("towerline_answers_total") == len(flags) + 1
+        assert (
+            server.metric("towerline_images_total")
+            == server.metric("towerline_answers_total")
+            == len(flags) + 1
+        )
         stars = sum(row["predictions"][0]["class"] == "star" for row in [served[0], *served])
         assert server.metric("towerline_answers_total", **{"class": "star"}) == stars
         browser.open(server.url + "/")

@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, Self, cast
@@ -41,6 +42,18 @@ class Process:
     def is_open(self) -> bool:
         """Not to a fork of the caller, which would get the answers to others' calls."""
         return os.getpid() == self._owner and not self._calls.closed and self._child.poll() is None
+
+    def call_within(self, seconds: float, function: str, *arguments: object) -> Any:
+        """After that long, the child is stopped, and this raises a TimeoutError."""
+        (timer := threading.Timer(seconds, self.stop)).start()
+        try:
+            return self.call(function, *arguments)
+        except ProcessError:
+            if timer.finished.wait(1):
+                raise TimeoutError("its time is up") from None
+            raise
+        finally:
+            timer.cancel()
 
     def call(self, function: str, *arguments: object) -> Any:
         """`function` is "module:name". It runs in the caller's working folder."""

@@ -1,4 +1,4 @@
-"""`audit.csv`, which a run writes, a user edits and the next build reads."""
+"""`audit.csv` and the list of guesses, which a run writes, a user edits and the next build reads."""
 
 from collections.abc import Iterable
 
@@ -12,6 +12,7 @@ COLUMNS = PATH, FINDING, LABEL, SUGGESTED, _, _ = (
 )
 NO_LABEL = "(no label)"  # an empty cell means that the image is left out
 BETWEEN_LABELS = ";"
+BY_MODEL = "model"  # in the column `labelled_by`
 
 
 def labels_cell(names: Iterable[str]) -> str:

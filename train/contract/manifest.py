@@ -12,6 +12,7 @@ from train.contract.settings import TrunkKind
 FORMAT_VERSION = 2
 
 SKETCH_SIDE = 7
+NO_LABEL = -1
 
 type Split = Literal["train", "valid", "test"]
 type Box = tuple[float, float, float, float]
@@ -28,6 +29,8 @@ class Example(Struct, array_like=True, frozen=True):
     sketch: bytes = b""  # the grey levels of a grid of SKETCH_SIDE squared cells, which near copies share
     digest: bytes = b""  # the file's SHA-256
     copy: str = ""  # the name of its converted copy, among the graph's; empty if it needs none
+    by_model: bool = False  # its label is a model's
+    lesson: int | None = None  # an index into the data set's lessons
 
 
 class Dataset(Struct, frozen=True):
@@ -41,13 +44,25 @@ class Dataset(Struct, frozen=True):
         None  # each set of classes that occurs; None: one class an image
     )
     copies: list[list[int]] = []  # each set of near copies, by their places in `examples`
+    lessons: list[list[tuple[int, float]]] = []  # classes with their scores, to learn in place of a label
 
     @property
     def examples(self) -> list[Example]:
         return self.splits["train"] + self.splits["valid"] + self.splits["test"]
 
     def classes_of(self, example: Example) -> tuple[int, ...]:
-        return (example.label,) if self.label_sets is None else self.label_sets[example.label]
+        if self.label_sets is not None:
+            return self.label_sets[example.label]
+        return () if example.label == NO_LABEL else (example.label,)
+
+    def queued_label(self, example: Example) -> int:
+        """What the graph makes its targets from. Lessons are numbered on from the labels."""
+        labels = self.classes if self.label_sets is None else self.label_sets
+        return example.label if example.lesson is None else len(labels) + example.lesson
+
+    @property
+    def has_labels(self) -> bool:
+        return self.splits["train"][0].label != NO_LABEL
 
     def names_of(self, example: Example) -> list[str]:
         return [self.classes[label] for label in self.classes_of(example)]

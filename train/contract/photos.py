@@ -19,9 +19,10 @@ _FAULTS_SHOWN = 20
 def fingerprint(
     classes: Sequence[str],
     splits: Mapping[Split, Iterable[Example]],
-    label_sets: Sequence[tuple[int, ...]] = (),
+    meanings: Sequence[object] = (),
 ) -> str:
-    checksum = hashlib.sha256(msgspec.json.encode([*classes, *label_sets]))
+    """`meanings` is whatever else says what the labels are."""
+    checksum = hashlib.sha256(msgspec.json.encode([*classes, *meanings]))
     for split, examples in splits.items():
         for example in examples:
             checksum.update(msgspec.json.encode([split, example.label, example.box, example.digest]))

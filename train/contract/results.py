@@ -1,7 +1,7 @@
 """What a run has found out, as `result.json` holds it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
@@ -13,6 +13,9 @@ class Calibration:
     temperature: float = 1.0
     images: int | None = 0  # that it was fitted on; None: not known
     thresholds: Sequence[float] = ()  # with several labels, the score over which each is given
+
+    def of_classes(self, kept: Sequence[int]) -> Calibration:
+        return replace(self, thresholds=[self.thresholds[label] for label in kept if self.thresholds])
 
 
 class Trial(msgspec.Struct):
@@ -35,12 +38,15 @@ class Fit(msgspec.Struct):
     trials: list[Trial]
     trunk: str = ""  # the runtime and the precision that gave the training vectors
     thresholds: list[float] = []
+    score: float | None = None  # the task's, on the scored photos
 
     @property
     def calibration(self) -> Calibration:
         return Calibration(self.temperature, self.scored_photos, self.thresholds)
 
     def __str__(self) -> str:
+        if not self.penalty:
+            return "With no labels, the head is the text tower's reading of the class names"
         setting = f"Penalty {self.penalty:g}, weight of the class names {self.anchor_weight:g}"
         if self.scored_photos:
             return f"{setting}: chosen and calibrated on {self.scored_photos:,} photos out of fold"
@@ -73,6 +79,7 @@ class RunResult(msgspec.Struct):
     thresholds: list[float] = []  # one for each class, if an image may have several labels
     unknown: Unknown | None = None  # None: the graph has format 1
     findings: dict[str, int] = {}  # the audit's rows of each kind
+    held_out_score: float | None = None  # top-1 or mean average precision, out of fold or in validation
 
     @property
     def calibration(self) -> Calibration:
@@ -91,7 +98,7 @@ class RunResult(msgspec.Struct):
     def _scores(self) -> Iterator[str]:
         measure = "all labels right" if self.thresholds else "top-1"
         if self.top1 is None:
-            yield "Test: accuracy is not measured, as no image could be spared for it"
+            yield "Test: accuracy is not measured, as no labelled image could be spared for it"
         else:
             top5 = "" if self.top5 is None else f", top-5 {self.top5:.2%}"
             others = "".join(f", {name} {value:.4f}" for name, value in self.metrics.items())

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from train.contract.artifact import Artifact
+from train.contract.lessons import BESIDE_TEACHER_FILE
 from train.contract.results import Calibration, Fit, RunResult
 from train.host.commands import UserError
 
@@ -18,8 +19,17 @@ LOGITS_FILE = "test_logits.npy"
 EXHIBITS_FILE = "exhibits.npz"
 REPORT_FILE = "report.html"
 LIMITS_FILE = "limits.npz"
-OUTCOME_FILES = (RESULT_FILE, PREDICTIONS_FILE, LOGITS_FILE, EXHIBITS_FILE, REPORT_FILE, LIMITS_FILE)
-AUDIT_FILE = "audit.csv"  # never deleted, as the user may have edited it
+OUTCOME_FILES = (
+    RESULT_FILE,
+    PREDICTIONS_FILE,
+    LOGITS_FILE,
+    EXHIBITS_FILE,
+    REPORT_FILE,
+    LIMITS_FILE,
+    BESIDE_TEACHER_FILE,
+)
+# Never deleted, as the user may have edited them.
+AUDIT_FILE, GUESSES_FOLDER = "audit.csv", "guesses"
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,7 @@ class RunState(msgspec.Struct):
     best_epoch: int | None = None
     learning_rates: dict[str, float] = {}
     fit: Fit | None = None  # set once a frozen trunk's head is fitted and saved
-    audit_digest: str = ""  # of the audit file as it was written
+    written: dict[str, str] = {}  # the digest of each file that a user may edit, as it was written
     # Run-time settings that the export follows too.
     int8: bool | None = None
     store_megabytes: int = 0
@@ -64,7 +74,7 @@ class StoredRun:
 
 
 def read_state(folder: Path) -> RunState:
-    return _read_json(folder / STATE_FILE, RunState)
+    return read_json(folder / STATE_FILE, RunState)
 
 
 def latest_checkpoint(folder: Path) -> Path | None:
@@ -78,7 +88,7 @@ def latest_checkpoint(folder: Path) -> Path | None:
 def read_run(folder: Path) -> StoredRun:
     if not (folder / STATE_FILE).is_file():
         raise UserError(f"{folder} is not a run folder: it has no {STATE_FILE}; train.run makes one")
-    result = _read_json(folder / RESULT_FILE, RunResult) if (folder / RESULT_FILE).exists() else None
+    result = read_json(folder / RESULT_FILE, RunResult) if (folder / RESULT_FILE).exists() else None
     checkpoint = folder / result.checkpoint if result else latest_checkpoint(folder)
     if checkpoint is None or not Path(f"{checkpoint}.index").is_file():
         raise UserError(f"{folder} holds no checkpoint; run train.run to make one")
@@ -86,7 +96,7 @@ def read_run(folder: Path) -> StoredRun:
     return StoredRun(folder, Artifact(folder / GRAPH_FILE), checkpoint, Path(state.data_root), result, state)
 
 
-def _read_json[Record](path: Path, kind: type[Record]) -> Record:
+def read_json[Record](path: Path, kind: type[Record]) -> Record:
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except msgspec.MsgspecError as error:

@@ -24,14 +24,18 @@ _COPIES, _CROPS, _BURSTS = (0.985, 1.0), (0.9, 0.5), (0.9, 0.0)
 def make_folds(
     examples: Sequence[Example], labels: Integers, vectors: Array, folds: int, seed: int
 ) -> list[Array]:
-    """The indices that each fold holds out; none if too few can be spared. Every class keeps a photo."""
+    """The indices that each fold holds out; none if too few can be spared. Every class keeps a photo.
+
+    A model-labelled photo is never held out, since it would only measure agreement with that model.
+    """
     by_class = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
     sketches = np.array([list(example.sketch) for example in examples], np.float32)
     sketches = _unit(sketches - sketches.mean(axis=1, keepdims=True))
     centred, chance = _unit(vectors - vectors.mean(axis=0)), np.random.RandomState(seed)
     held: list[list[int]] = [[] for _ in range(max(folds, len(examples) // ENOUGH_SCORED))]
     turn = divisible = 0
-    for members in by_class:
+    by_people = np.array([not example.by_model for example in examples])
+    for members in (each[by_people[each]] for each in by_class):
         groups = near_copy_groups(sketches[members], centred[members], folds)
         divisible += len(groups) > 1
         for index in chance.permutation(len(groups)) if len(groups) > 1 else ():

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import logging
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -62,18 +63,17 @@ class RunFolder:
     def save_state(self) -> None:
         write_json(self.path / STATE_FILE, self.state)
 
-    def write_audit(self, contents: bytes) -> bool:
-        """Not over one that the user has edited."""
-        path, digest = self.path / AUDIT_FILE, hashlib.sha256(contents).hexdigest()
-        if path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() not in (
-            digest,
-            self.state.audit_digest,
-        ):
-            return False
+    def write_unless_edited(self, name: str, contents: bytes) -> None:
+        """For the files that a user is meant to edit."""
+        path, digest = self.path / name, hashlib.sha256(contents).hexdigest()
+        found = hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else digest
+        if found not in (digest, self.state.written.get(name)):
+            logging.getLogger("towerline").info("%s has been edited, and stays as it is", path)
+            return
+        path.parent.mkdir(exist_ok=True)
         write_atomically(path, contents)
-        self.state.audit_digest = digest
+        self.state.written[name] = digest
         self.save_state()
-        return True
 
     def forget_result(self) -> None:
         """More training outdates it."""

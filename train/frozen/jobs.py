@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from msgspec import structs
 
 from train.contract import training
 from train.contract.manifest import FitPlan
@@ -16,6 +15,7 @@ from train.evaluation.folds import make_folds
 from train.folder.checkpoints import initial_checkpoint
 from train.folder.history import History
 from train.folder.run_folder import RunFolder
+from train.frozen.guessing import guess
 from train.frozen.selection import fit_head
 from train.frozen.solver import Solver
 from train.frozen.towers import Towers
@@ -25,6 +25,7 @@ from train.runner.ending import finish_run, finish_test, measure
 from train.runner.progress import log
 from train.runner.startup import Job, claim_folder, start_worker
 from train.runner.worker import Worker
+from train.vectors.store import Array
 
 
 def train(job: Job) -> FinishedRun | None:
@@ -49,6 +50,7 @@ def train(job: Job) -> FinishedRun | None:
         outcome = measure(worker, test, fit.calibration, checkpoint.name)
         result = outcome.result
         result.steps, result.train_seconds, result.fit = fit.iterations, folder.state.train_seconds, fit
+        result.held_out_score = fit.score
         return finish_run(job, worker, outcome, folder)
 
 
@@ -74,28 +76,37 @@ def _load(worker: Worker, checkpoint: Path) -> Towers:
 
 
 def _fit(job: Job, worker: Worker, towers: Towers, trunk: Trunk, folder: RunFolder) -> Fit:
-    splits, earlier_seconds = job.artifact.manifest.dataset.splits, folder.state.train_seconds
-    examples, learnt = splits["train"] + splits["valid"], len(splits["train"])
-    plan = job.artifact.manifest.fit or FitPlan()
+    dataset, earlier_seconds = job.artifact.manifest.dataset, folder.state.train_seconds
+    examples = dataset.splits["train"] + dataset.splits["valid"]
     folder.forget_result()
     try:
         vectors, form = trunk.vectors(examples, "Training photos")
-        groups, seed = worker.task.groups(splits["train"]), job.artifact.manifest.seed
-        folds = make_folds(splits["train"], groups, vectors[:learnt], plan.folds, seed)
-        labels = np.array([example.label for example in examples])
-        log.info("Fitting the head")
+        labels = np.array(list(map(dataset.queued_label, examples)))
         solver = Solver(worker.program, vectors, labels, towers.stop_if_asked)
-        plan = plan if solver.anchor.any() else replace(plan, anchor_weights=[0.0])
-        chosen = fit_head(solver, worker.task, examples, learnt, folds, plan)
-        fit = structs.replace(chosen.fit, trunk=form)
+        fit = (
+            _fit_head(worker, solver, vectors, folder)
+            if dataset.has_labels
+            else guess(worker, solver, folder)
+        )
+        fit.trunk = form
     finally:
         folder.state.train_seconds = earlier_seconds + time.monotonic() - job.started
         folder.save_state()
     log.info("%s", fit)
-    study(worker.task, vectors, folds, chosen.rows, chosen.logits).write(folder.path)
     worker.program.run(training.STATE, "set_step", step=fit.iterations)
     folder.checkpoints.save(worker.program, folder.checkpoints.of_epoch(1), epochs_done=1)
     History(folder.path, 0, job.artifact.training_graph.graph_def)
     folder.state.fit = fit
     folder.save_state()
     return fit
+
+
+def _fit_head(worker: Worker, solver: Solver, vectors: Array, folder: RunFolder) -> Fit:
+    manifest, task = worker.artifact.manifest, worker.task
+    learnt, plan = manifest.dataset.splits["train"], manifest.fit or FitPlan()
+    folds = make_folds(learnt, task.groups(learnt), vectors[: len(learnt)], plan.folds, manifest.seed)
+    log.info("Fitting the head")
+    plan = plan if solver.anchor.any() else replace(plan, anchor_weights=[0.0])
+    chosen = fit_head(solver, task, manifest.dataset.examples[: len(vectors)], len(learnt), folds, plan)
+    study(task, vectors, folds, chosen.rows, chosen.logits).write(folder.path)
+    return chosen.fit

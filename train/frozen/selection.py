@@ -69,6 +69,8 @@ def fit_head(
     solver.assign(fitted.head)
     temperature, thresholds = best.calibration.temperature, list(best.calibration.thresholds)
     fit = Fit(*setting, fitted.iterations, temperature, len(scored_rows), trials, thresholds=thresholds)
+    if held_out:
+        fit.score = task.score(Predictions([examples[row] for row in scored_rows], best.logits))
     return HeadChoice(fit, scored_rows, best.logits)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from train.contract.audit import COLUMNS, labels_cell
 from train.contract.limits import Array, Finding
 from train.contract.manifest import Dataset
-from train.evaluation.tables import csv_text
+from train.evaluation.tables import for_editing
 
 _WRONG_LABEL = 2.0  # the log odds against a label
 _OUTLIER = 3.0  # deviations of the logarithm of an image's distance from the nearest class
@@ -36,13 +36,20 @@ def _copies(dataset: Dataset, doubts: Array) -> Iterator[Finding]:
     examples, learnt = dataset.examples, len(doubts)
     splits = [split for split, members in dataset.splits.items() for _ in members]
     for places in dataset.copies:
-        kept = min(places, key=lambda place: (place < learnt, place < learnt and max(doubts[place], 0)))
+        kept = min(
+            places,
+            key=lambda place: (
+                place < learnt,
+                examples[place].by_model,
+                place < learnt and max(doubts[place], 0),
+            ),
+        )
         for place in places:
             # Boxes in one file are parts of a photo, not copies of it.
             is_other_box = (
                 examples[place].path == examples[kept].path and examples[place].box != examples[kept].box
             )
-            if place != kept and place < learnt and not is_other_box:
+            if place != kept and place < learnt and not is_other_box and not examples[place].by_model:
                 conflict = _ACROSS_SPLITS * (splits[place] != splits[kept])
                 conflict += _ACROSS_LABELS * (examples[place].label != examples[kept].label)
                 yield Finding("duplicate", place, conflict, copy_of=kept)
@@ -72,6 +79,4 @@ def audit_rows(dataset: Dataset, found: list[Finding]) -> Iterator[tuple[object,
 
 
 def audit_csv(dataset: Dataset, found: list[Finding]) -> bytes:
-    """With the mark by which Excel knows UTF-8, or it would garble the paths that come back."""
-    text = csv_text([COLUMNS, *audit_rows(dataset, found)])
-    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+    return for_editing([COLUMNS, *audit_rows(dataset, found)])

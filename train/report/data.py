@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from train.contract.lessons import BESIDE_TEACHER_FILE, BesideTeacher
 from train.contract.limits import Finding, Limits
 from train.contract.manifest import Dataset, Manifest
 from train.contract.results import RunResult
-from train.contract.runs import CONFIG_FILE, read_run
+from train.contract.runs import CONFIG_FILE, read_json, read_run
 from train.evaluation.outcome import read_outcome
 from train.evaluation.predictions import Predictions
 from train.evaluation.tasks import Task, task_of
@@ -30,6 +31,7 @@ class ReportData:
     config_yaml: str = ""
     findings: Sequence[Finding] = ()
     folder: Path = Path()
+    beside_teacher: BesideTeacher | None = None
 
     @cached_property
     def task(self) -> Task:
@@ -50,4 +52,5 @@ def read_report_data(folder: Path) -> ReportData:
         (folder / CONFIG_FILE).read_text(encoding="utf-8"),
         limits.findings if (limits := Limits.read(folder)) else (),
         folder,
+        read_json(beside, BesideTeacher) if (beside := folder / BESIDE_TEACHER_FILE).exists() else None,
     )

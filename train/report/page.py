@@ -45,8 +45,8 @@ def _sections(data: ReportData) -> list[str]:
     if not data.manifest:
         return [first, *tested]
     method, shown = ("fit", []) if data.result.fit else ("training", ["augmentation"])
-    limits = ["audit", "unknown"] if data.result.unknown else []
-    return [first, method, *tested, *limits, *shown, "reproduce"]
+    limits = ["audit", "unknown"] if data.result.unknown and data.dataset.has_labels else []
+    return [first, *["teacher"] * bool(data.beside_teacher), method, *tested, *limits, *shown, "reproduce"]
 
 
 def _figures(section: str, data: ReportData) -> dict[str, object]:

@@ -38,8 +38,7 @@ def finish_run(job: Job, worker: Worker, outcome: Outcome, folder: RunFolder) ->
     if limits:
         outcome.result.unknown = unknown_among(outcome, limits.detector, worker.task)
         outcome.result.findings = dict(Counter(each.kind for each in findings))
-        if not folder.write_audit(audit_csv(manifest.dataset, findings)):
-            log.info("%s has been edited, and stays as it is", folder.path / AUDIT_FILE)
+        folder.write_unless_edited(AUDIT_FILE, audit_csv(manifest.dataset, findings))
     write_logits(outcome.test, folder.path)
     write_outcome(outcome, worker.task, folder.path)
     examples = manifest.dataset.examples

@@ -54,6 +54,7 @@ def train(job: Job) -> FinishedRun | None:
             _limits(worker, learnt, valid).write(folder.path)
         outcome = measure(worker, test, worker.task.calibrate(valid), final.name)
         outcome.result.steps, outcome.result.train_seconds = steps, folder.state.train_seconds
+        outcome.result.held_out_score = worker.task.score(valid) if valid.examples else None
         return finish_run(job, worker, outcome, folder)
 
 

@@ -5,7 +5,6 @@ import time
 from contextlib import closing
 
 from train.contract import training
-from train.contract.results import Calibration
 from train.folder.history import History
 from train.folder.run_folder import RunFolder
 from train.host.commands import BrokenFileError, UserError
@@ -102,7 +101,7 @@ class Trainer:
         due = epoch in (1, self._settings.epochs) or epoch % self._settings.val_interval == 0
         if not self._validate or extra_steps or epoch == 0 or not due:
             return
-        top1 = float(self._worker.task.right(self._worker.evaluate("valid"), Calibration()).mean())
+        top1 = self._worker.task.score(self._worker.evaluate("valid"))
         if not self._folder or not self._history:
             return
         self._history.add_validation(top1)
@@ -111,7 +110,8 @@ class Trainer:
             checkpoints.keep_as_best(checkpoints.of_epoch(epoch))
             state.best_top1, state.best_epoch = top1, epoch
             self._folder.save_state()
-        log.info(f"epoch {epoch}: validation top-1 {top1:.1%}; the best is epoch {state.best_epoch}")
+        measure = self._worker.task.measure
+        log.info(f"epoch {epoch}: validation {measure} {top1:.1%}; the best is epoch {state.best_epoch}")
 
     def _diverged(self, symptom: str) -> UserError:
         latest = self._folder.checkpoints.latest() if self._folder else None

@@ -28,7 +28,7 @@ class Feeder:
         self, program: Program, manifest: Manifest, photos: Photos, config: RunConfig, worker: int = 0
     ) -> None:
         self._program = program
-        self._photos = photos
+        self._photos, self._label_of = photos, manifest.dataset.queued_label
         self._slots = range(worker * manifest.rows_per_worker, (worker + 1) * manifest.rows_per_worker)
         self._cache_keys: dict[tuple[object, ...], int] = {}
         picture_bytes = 3 * manifest.picture_size**2
@@ -96,7 +96,9 @@ class Feeder:
 
         # Every step has one shape, so a short batch is padded with rows that count for nothing.
         rows = [batch[min(slot, len(batch) - 1)] for slot in self._slots]
-        labels = [batch[slot].label if slot < len(batch) else _PADDING_LABEL for slot in self._slots]
+        labels = [
+            self._label_of(batch[slot]) if slot < len(batch) else _PADDING_LABEL for slot in self._slots
+        ]
         # Asking for a file's digest also stops the run if it has been replaced.
         photos = [(self._photos.digest(row), row.box) for row in rows]
         keys = [self._cache_key(photo) if cache else 0 for photo in photos]

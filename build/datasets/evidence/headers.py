@@ -9,6 +9,7 @@ LABEL = re.compile("(label|class|cls|category|target)(name|id|index|idx)?(e?s)?"
 # What classes are called in some fields. A table may have such a column and still not be the labels.
 SUBJECT = re.compile("(species|breed|dx|diagnosis|disease|variety|choice|kind|type|grade|defect)(name|id)?")
 SPLIT = re.compile("split|set|subset|dataset|partition|usage|phase|stage")
+AUTHOR = re.compile("labell?edby")
 SCORE = re.compile("confidence|score|probability|prob")
 ANSWER = re.compile("(y|top1)?pred(s|ict.*|label|class)?|guess")
 BOXES = (("x1", "y1", "x2", "y2"), ("xmin", "ymin", "xmax", "ymax"), ("left", "top", "right", "bottom"))

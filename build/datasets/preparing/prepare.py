@@ -10,14 +10,12 @@ import msgspec
 from build.datasets.listing import SPLITS, Listing, count, itemise, printable
 from build.datasets.preparing.carve import carve
 from build.datasets.preparing.decoding import Checked, Findings, check_images
+from build.datasets.preparing.numbering import Splits, dataset_of
 from build.datasets.screening import fault_lines, refuse_one_class, screened, unusable_error
-from train.contract.manifest import Dataset, Example, Split
-from train.contract.photos import fingerprint
+from train.contract.manifest import Dataset, Split
 from train.host.commands import UserError
 
 _SETS_SHOWN = 20
-
-type Splits = dict[Split, list[Checked]]
 
 
 @dataclass(frozen=True)
@@ -35,47 +33,24 @@ def prepare_dataset(listing: Listing, options: DataOptions, copies: Path) -> Dat
     from build.datasets.preparing.near_copies import copy_groups
 
     findings = _usable_images(listing, options, copies)
-    _check_classes(listing, findings.images)
+    if listing.has_labels:
+        _check_classes(listing, findings.images)
     images = [
         replace(image, group=group)
         for image, group in zip(findings.images, copy_groups(findings.images), strict=True)
     ]
-    _report_copies(images)
-    splits: Splits = {split: [image for image in images if image.entry.split == split] for split in SPLITS}
+    _report_copies([image for image in images if not image.entry.by_model])
+    # Only what people have labelled can measure a model.
+    guessed = [image for image in images if image.entry.by_model or not listing.has_labels]
+    labelled = [image for image in images if not image.entry.by_model and listing.has_labels]
+    splits: Splits = {split: [image for image in labelled if image.entry.split == split] for split in SPLITS}
     _complete(splits, options)
+    held_out = {image.group for image in splits["valid"] + splits["test"]}
+    splits["train"] += (fresh := [image for image in guessed if image.group not in held_out])
+    if copied := len(guessed) - len(fresh):
+        _say(f"left out {count(copied, 'model-labelled image')}, as near copies of held-out ones")
     _say(", ".join(f"{split} {len(splits[split]):,}" for split in SPLITS))
-    return _dataset(listing, splits, options.crop_to_box, bool(findings.warnings))
-
-
-def _dataset(listing: Listing, splits: Splits, with_boxes: bool, decoder_warns: bool) -> Dataset:
-    images = [image for split in SPLITS for image in splits[split]]
-    index, label_sets = {name: label for label, name in enumerate(listing.classes)}, None
-    if listing.several_labels:
-        sets = {each.entry.label: tuple(index[name] for name in each.entry.labels) for each in images}
-        index = {label: place for place, label in enumerate(sorted(sets))}
-        label_sets = [sets[label] for label in index]
-
-    def example(image: Checked) -> Example:
-        label, box = index[image.entry.label], image.entry.box if with_boxes else None
-        return Example(
-            image.entry.path, label, image.mask, image.size, box, image.sketch, image.digest, image.copy
-        )
-
-    examples = {split: list(map(example, splits[split])) for split in SPLITS}
-    seen = {image.group for image in splits["train"] + splits["valid"]}
-    groups = defaultdict(list)
-    for place, image in enumerate(images):
-        groups[image.group].append(place)
-    return Dataset(
-        str(listing.root),
-        listing.classes,
-        examples,
-        fingerprint(listing.classes, examples, label_sets or ()),
-        [place for place, image in enumerate(splits["test"]) if image.group in seen],
-        decoder_warns,
-        label_sets,
-        [places for places in groups.values() if len(places) > 1],
-    )
+    return dataset_of(listing, splits, options.crop_to_box, bool(findings.warnings))
 
 
 def _say(text: str) -> None:

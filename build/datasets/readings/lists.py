@@ -13,6 +13,7 @@ from build.datasets.evidence.words import family, names_labels, names_remarks, s
 from build.datasets.listing import Entry, as_label, encoding_note, parse_box
 from build.datasets.readings.classes import MISSING_VALUES, whole_number
 from build.datasets.readings.reading import Reading, Trust
+from train.contract.audit import BY_MODEL
 
 _FEWEST_PLACEHOLDERS = 8
 
@@ -132,9 +133,11 @@ def _reading(joined: Joined, columns: list[int], trust: Trust) -> Reading:
     labels = list(map(label_of, table.rows))
     is_test = [(roles.split_of(row) or split_named_in(table.name)) == "test" for row in table.rows]
     has_test_labels = _are_labels([label for label, tested in zip(labels, is_test, strict=True) if tested])
+    authors = [each for each in table.columns if headers.AUTHOR.fullmatch(headers.plain(table.heading(each)))]
     width = len(table.header.cells) if table.header else table.columns[-1] + 1
     for row, path, label, tested in zip(table.rows, joined.paths, labels, is_test, strict=True):
-        entry = Entry(path, label, origin=row.origin, box=parse_box([row.cell(each) for each in roles.box]))
+        box, by_model = parse_box(list(map(row.cell, roles.box))), BY_MODEL in map(row.cell, authors)
+        entry = Entry(path, label, origin=row.origin, box=box, by_model=by_model)
         if tested and not has_test_labels:
             reading.left_out[path] = f"{table.file} gives the test images no labels, or all the same"
         elif len(columns) > 1 and (odd := [each for each in columns if flag(row.cell(each)) is None]):

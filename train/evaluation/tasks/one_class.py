@@ -15,6 +15,7 @@ _OVERCONFIDENCE = 4.0  # of a Gaussian model; it brings the temperature within i
 
 class OneClass(Task):
     sections = ("summary", "classes", "confusion", "mistakes", "calibration")
+    measure = "top-1"
 
     def __init__(self, dataset: Dataset, offsets: Sequence[float] = ()) -> None:
         super().__init__(dataset)
@@ -48,6 +49,9 @@ class OneClass(Task):
     def metrics(self, test: Predictions, calibration: Calibration, names: Sequence[str]) -> dict[str, float]:
         error = expected_calibration_error(test, calibration.temperature)
         return {name: test.metric(name) for name in names} | {"calibration_error": error}
+
+    def score(self, predictions: Predictions) -> float:
+        return predictions.top_k(1)
 
     def discriminant(
         self, places: Floats, centres: Floats, examples: Sequence[Example]

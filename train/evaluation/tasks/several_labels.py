@@ -20,6 +20,7 @@ _PRECISION = 1e-7  # of float32, near 1
 
 class SeveralLabels(Task):
     sections = ("labels", "mistakes")
+    measure = "mean average precision"
 
     def groups(self, examples: Sequence[Example]) -> Integers:
         """The rarest of each one's labels."""
@@ -66,6 +67,9 @@ class SeveralLabels(Task):
             "mean_average_precision": fmean(precisions),
             "mean_f1": float(_f1(chosen, truth)[present].mean()),
         }
+
+    def score(self, predictions: Predictions) -> float:
+        return self.metrics(predictions, Calibration(), ()).get("mean_average_precision", 0.0)
 
     def discriminant(
         self, places: Floats, centres: Floats, examples: Sequence[Example]

@@ -13,6 +13,7 @@ from train.evaluation.predictions import Flags, Floats, Integers, Predictions
 
 class Task(ABC):
     sections: ClassVar[Sequence[str]]  # of the report, on the test images
+    measure: ClassVar[str]  # what `score` is
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
@@ -57,6 +58,10 @@ class Task(ABC):
         self, places: Floats, centres: Floats, examples: Sequence[Example]
     ) -> tuple[Floats, Floats]:
         """A linear classifier in closed form. `places` scatter about `centres` alike in all directions."""
+
+    @abstractmethod
+    def score(self, predictions: Predictions) -> float:
+        """The one figure by which to choose between models."""
 
     def truth(self, examples: Sequence[Example]) -> Flags:
         """[examples, classes]"""

@@ -1,0 +1,1 @@
+"""Has one model label photos for another, and then sets the two side by side."""

@@ -1,0 +1,80 @@
+"""When `fit` goes on from a frozen trunk to a network that learns."""
+
+from dataclasses import replace
+
+import pytest
+
+from build.config.options import BuildOptions
+from serve.exporting.options import ExportOptions
+from serve.versions import read_provenance, version_folders
+from tests.commands import TINY_NET
+from tests.tasks import task_for
+from towerline import fitting, tuning
+from towerline.processes.parent import Process
+from train.contract.manifest import Example
+from train.runner.options import RunOptions
+
+DEFAULT = BuildOptions(data="photos")
+
+
+def photos(count, classes=4, **fields):
+    return task_for(
+        classes, [Example("", number % classes, 0, 0, **fields) for number in range(count)]
+    ).dataset
+
+
+@pytest.mark.parametrize(
+    ("options", "dataset", "score", "goes_on"),
+    [
+        (DEFAULT, photos(400), 0.85, True),
+        (DEFAULT, photos(400), 0.95, False),
+        (DEFAULT, photos(400), None, False),
+        (DEFAULT, photos(400, classes=40), 0.85, False),
+        (DEFAULT, photos(400, by_model=True), 0.85, False),
+        (replace(DEFAULT, network="siglip2"), photos(400), 0.85, False),
+        (replace(DEFAULT, recipe="fast"), photos(400), 0.85, False),
+    ],
+)
+def test_only_a_default_that_falls_short_with_photos_to_learn_from_goes_on(options, dataset, score, goes_on):
+    assert tuning.is_called_for(options.resolve(), dataset, score) == goes_on
+
+
+def test_the_plan_keeps_the_datas_settings_and_shrinks_to_the_cap(tmp_path):
+    (tmp_path / "own.yaml").write_text("DATASET: {test_fraction: 0.3}\nFIT: {folds: 3}")
+    options = replace(
+        DEFAULT, config=tmp_path / "own.yaml", mend=["a.csv"], overrides=["FIT.folds=5", "seed=7"]
+    )
+    roomy, tight = (tuning.plan(options, options.resolve(), photos(50_000), minutes) for minutes in (9000, 1))
+    config = roomy.build.resolve()
+    assert (config.data.test_fraction, config.settings.seed, config.layout.mend) == (0.3, 7, ["a.csv"])
+    assert (config.settings.MODEL.trunk, config.settings.model_name) == ("learning", "siglip2-resnet18")
+    assert config.data.valid_fraction > 0
+    assert config.settings.epochs > tight.build.resolve().settings.epochs == 1
+    assert roomy.minutes > tight.minutes > 1
+
+
+def test_a_child_is_stopped_when_its_time_is_up():
+    with Process() as process, pytest.raises(TimeoutError):
+        assert process.call_within(60, "math:sqrt", 4) == 2
+        process.call_within(0.2, "time:sleep", 60)
+
+
+@pytest.mark.slow
+def test_the_frozen_model_is_published_first_and_the_better_one_follows(
+    tiny_graph, tmp_path, monkeypatch, store
+):
+    """The frozen trunk has learnt nothing, and sees eight pixels a side."""
+    sample = str(tiny_graph.with_suffix(".sample"))
+    plugin = [f"plugins=[{TINY_NET.with_suffix('.py')}]", "MODEL.trunk=frozen", "PIPELINE.size=8"]
+    frozen = BuildOptions(
+        "tinynet", data=sample, pretrained=str(tiny_graph.with_suffix("")), overrides=plugin
+    )
+    learning = BuildOptions(data=sample, config=TINY_NET, recipe="sample")
+    monkeypatch.setattr(tuning, "is_called_for", lambda *_: True)
+    monkeypatch.setattr(tuning, "plan", lambda *_: tuning.Tuning(learning, 0.01))
+    options = fitting.FitOptions(tmp_path, frozen, RunOptions(), ExportOptions(accelerate=False))
+    assert fitting.fit(replace(options, out=tmp_path / "stopped", tune_minutes=0.02)).run.result.fit
+    fitted = fitting.fit(options)
+    newest, first = map(read_provenance, version_folders(fitted.version.parent).values())
+    assert newest.result["top1"] == fitted.run.result.top1 > first.result["top1"]
+    assert (newest.config["MODEL"]["trunk"], first.config["MODEL"]["trunk"]) == ("learning", "frozen")
