@@ -8,7 +8,8 @@ from pathlib import Path
 
 from serve.run import server_flags
 from towerline import TowerlineError
-from towerline.fitting import FitOptions, add_fit_flags, fit
+from towerline.fitting import fit
+from towerline.options import FitOptions, add_fit_flags
 from towerline.processes.parent import Process
 from train.contract.manifest import Dataset
 from train.contract.runs import read_run

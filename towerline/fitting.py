@@ -1,80 +1,29 @@
 """Build, train and export, each in a process of its own. `towerline fit` and `build.all` share it."""
 
-import argparse
 import json
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
 
-from build.config.options import NETWORK_HELP, BuildOptions, add_build_flags
-from serve.exporting.options import ExportOptions, add_export_flags
+from serve.exporting.options import ExportOptions
 from serve.versions import version_folders
 from towerline import tuning
 from towerline.errors import TowerlineError
+from towerline.options import FitOptions
 from towerline.processes.parent import Process, call_alone
 from train.contract.artifact import Artifact
 from train.contract.runs import GRAPH_FILE, FinishedRun
-from train.host.commands import UserError, options_from
-from train.runner.options import RunOptions, add_run_flags
+from train.host.commands import UserError
+from train.runner.options import RunOptions
 
 _LOCK_FILE, _TUNED_GRAPH = ".fit.lock", "tuned.meta"
 _BUILD, _RUN = "build.artifact.stage:build_graph", "train.runner.stage:run_graph"
-_MOST_MINUTES = 100_000
-
-
-@dataclass(frozen=True)
-class FitOptions:
-    """`out` decides where the stages read and write, whatever their own options say."""
-
-    out: Path
-    build: BuildOptions
-    run: RunOptions
-    export: ExportOptions
-    teacher: Path | None = None
-    unlabelled: Path | None = None
-    tune_minutes: float = tuning.DEFAULT_MINUTES
-
-    def __post_init__(self) -> None:
-        if self.unlabelled and not self.teacher:
-            raise UserError("--unlabelled needs a --teacher to label the photos; with none, see --classes")
-        if self.unlabelled and not self.unlabelled.is_dir():
-            raise UserError(f"--unlabelled: {self.unlabelled} is not a folder")
-        if not 0 <= self.tune_minutes <= _MOST_MINUTES:
-            raise UserError(f"--tune-minutes is from 0 to {_MOST_MINUTES:,}, not {self.tune_minutes:g}")
-
-    @classmethod
-    def of(cls, flags: argparse.Namespace) -> Self:
-        return cls(
-            flags.out,
-            options_from(flags, BuildOptions, data=flags.photos or flags.data),
-            options_from(flags, RunOptions, data=None, overrides=()),
-            options_from(flags, ExportOptions, data=None),
-            flags.teacher,
-            flags.unlabelled,
-            flags.tune_minutes,
-        )
 
 
 @dataclass(frozen=True)
 class Fitted:
     run: FinishedRun
     version: Path
-
-
-def add_fit_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("photos", nargs="?", metavar="DATA", help="the same as --data")
-    parser.add_argument("--model", dest="network", metavar="NAME", help=NETWORK_HELP)
-    parser.add_argument("--out", type=Path, default=Path("out"), metavar="DIR", help="default: %(default)s")
-    parser.add_argument("--teacher", type=Path, metavar="MODEL", help="learn from this model's scores")
-    parser.add_argument(
-        "--unlabelled", type=Path, metavar="DIR", help="more photos, for the teacher to label"
-    )
-    text = "the most to spend on a network that learns, if the default is not enough (default: %(default)g)"
-    parser.add_argument("--tune-minutes", type=float, default=tuning.DEFAULT_MINUTES, metavar="N", help=text)
-    add_build_flags(parser)
-    add_run_flags(parser)
-    add_export_flags(parser)
 
 
 def fit(options: FitOptions) -> Fitted:
@@ -106,7 +55,9 @@ def _fit(options: FitOptions) -> Fitted:
             overrides=[*build.overrides, f"DATASET.lessons={json.dumps(str(lessons), ensure_ascii=False)}"],
         )
     call_alone(_BUILD, build, out / GRAPH_FILE)
-    run = call_alone(_RUN, replace(options.run, graph=out / GRAPH_FILE, runs=out / "runs"))
+    run = call_alone(
+        _RUN, replace(options.run, graph=out / GRAPH_FILE, runs=out / "runs", fit_words=options.words())
+    )
     export = replace(
         options.export, out=out / "models", name=options.export.name or config.settings.model_name
     )
@@ -146,7 +97,8 @@ def _tuned(plan: tuning.Tuning, frozen: FinishedRun, options: FitOptions) -> Fin
         deadline = time.monotonic() + 60 * cap
         call_alone(_BUILD, plan.build, graph := out / _TUNED_GRAPH)
         with Process() as process:
-            run = process.call_within(deadline - time.monotonic(), _RUN, RunOptions(graph, runs=out / "runs"))
+            asked = RunOptions(graph, runs=out / "runs", fit_words=options.words())
+            run = process.call_within(deadline - time.monotonic(), _RUN, asked)
     except (TowerlineError, TimeoutError) as reason:
         print(f"Keeping the frozen trunk, as {tuning.NETWORK} was not finished: {reason}")
         return None

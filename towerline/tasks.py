@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 def fit(flags: dict[str, Any]) -> tuple[Path, Path]:
     """The version, and the report."""
-    from towerline import fitting
+    from towerline import fitting, options
 
-    fitted = fitting.fit(fitting.FitOptions.of(Namespace(**flags)))
+    fitted = fitting.fit(options.FitOptions.of(Namespace(**flags)))
     print(f"{fitted.run.result}\nReport: {fitted.run.report}\nModel: {fitted.version}")
     return fitted.version.absolute(), fitted.run.report.absolute()
 

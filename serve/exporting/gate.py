@@ -61,7 +61,7 @@ def check_against_serving(run: StoredRun, draft: Rival, base_path: Path, limit: 
         found += f" of the {classes:,} shared classes"
     is_worse = comparison.chance < _CHANCE
     if _may_have_seen_them(old, run.artifact.manifest.dataset):
-        found += "; it does not say which images it was trained on"
+        found += "; there is no record of the images that it was trained on"
         # Then it may be remembering, so the new model must also fall short of the old one's own test.
         is_worse &= ours.interval[1] < ((old.provenance.result or {}).get("top1") or 0)
     if is_worse and not force:
@@ -109,4 +109,5 @@ def _unseen(dataset: Dataset, trained: set[bytes]) -> list[Example]:
 
 
 def _may_have_seen_them(old: Rival, dataset: Dataset) -> bool:
-    return read_photo_hashes(old.folder) is None and old.provenance.data_fingerprint != dataset.fingerprint
+    has_records = read_photo_hashes(old.folder) is not None and dataset.examples[0].digest
+    return not has_records and old.provenance.data_fingerprint != dataset.fingerprint

@@ -91,6 +91,6 @@ def test_where_nothing_can_be_compared_it_says_why(version, gate, tiny_run, tmp_
 def test_an_old_model_that_may_remember_the_photos_is_held_to_its_own_test(version, gate):
     old = version("models/1", data_fingerprint="other", result={"top1": 0.8})
     (old.folder / HASHES_FILE).unlink()
-    assert "does not say which images it was trained on: no worse" in gate(version("as good", spoilt(18)))
+    assert "no record of the images that it was trained on: no worse" in gate(version("as good", spoilt(18)))
     with pytest.raises(UserError, match="worse"):
         gate(version("bad", spoilt(60)))

@@ -1,5 +1,6 @@
 """When `fit` goes on from a frozen trunk to a network that learns."""
 
+import argparse
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,7 @@ from serve.versions import read_provenance, version_folders
 from tests.commands import TINY_NET
 from tests.tasks import task_for
 from towerline import fitting, tuning
+from towerline.options import FitOptions, add_fit_flags
 from towerline.processes.parent import Process
 from train.contract.manifest import Example
 from train.runner.options import RunOptions
@@ -53,6 +55,20 @@ def test_the_plan_keeps_the_datas_settings_and_shrinks_to_the_cap(tmp_path):
     assert roomy.minutes > tight.minutes > 1
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "photos",
+        "photos --model resnet18 --validate --name cars --keep-known 0.9 --no-int8 --mend a.csv -o seed=1",
+        "photos --teacher m --unlabelled . --tune-minutes 2 --no-accelerate --out elsewhere --weights run",
+    ],
+)
+def test_the_command_that_a_report_gives_has_the_options_of_the_fit(line):
+    add_fit_flags(parser := argparse.ArgumentParser())
+    options = FitOptions.of(parser.parse_args(line.split()))
+    assert FitOptions.of(parser.parse_args(options.words())) == options
+
+
 def test_a_child_is_stopped_when_its_time_is_up():
     with Process() as process, pytest.raises(TimeoutError):
         assert process.call_within(60, "math:sqrt", 4) == 2
@@ -72,7 +88,7 @@ def test_the_frozen_model_is_published_first_and_the_better_one_follows(
     learning = BuildOptions(data=sample, config=TINY_NET, recipe="sample")
     monkeypatch.setattr(tuning, "is_called_for", lambda *_: True)
     monkeypatch.setattr(tuning, "plan", lambda *_: tuning.Tuning(learning, 0.01))
-    options = fitting.FitOptions(tmp_path, frozen, RunOptions(), ExportOptions(accelerate=False))
+    options = FitOptions(tmp_path, frozen, RunOptions(), ExportOptions(accelerate=False))
     assert fitting.fit(replace(options, out=tmp_path / "stopped", tune_minutes=0.02)).run.result.fit
     fitted = fitting.fit(options)
     newest, first = map(read_provenance, version_folders(fitted.version.parent).values())

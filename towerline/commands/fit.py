@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from towerline.commands import next_line
-from towerline.fitting import FitOptions, add_fit_flags, fit
+from towerline.fitting import fit
+from towerline.options import FitOptions, add_fit_flags
 from train.contract.runs import GUESSES_FOLDER, read_run
 
 add_flags = add_fit_flags

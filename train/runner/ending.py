@@ -17,6 +17,7 @@ from train.host.commands import command_line
 from train.limits.audit import audit_csv
 from train.limits.detector import unknown_among
 from train.report.exhibits import AUGMENTED_SHOWN, MISTAKES_SHOWN, Exhibits, Mistake, Pixels, pictured, small
+from train.runner.options import as_fit_words
 from train.runner.progress import log
 from train.runner.startup import Job
 from train.runner.worker import Worker
@@ -54,12 +55,11 @@ def finish_run(job: Job, worker: Worker, outcome: Outcome, folder: RunFolder) ->
 
 def _command_to_mend(job: Job) -> str:
     """It lacks only the file's name. The same folder of models makes the export compare with this one."""
-    words = job.artifact.manifest.build_arguments
-    if job.artifact.manifest.workers > 1:
+    manifest, options = job.artifact.manifest, job.options
+    if manifest.workers > 1:
         return job.artifact.build_command() + " --mend"
-    model = [] if not words or words[0].startswith("-") else ["--model"]
-    options = ["--out", str(job.options.runs.parent), *["--validate"] * job.options.validate]
-    return shlex.join(["towerline", "fit", *model, *words, *options, "--mend"])
+    words = options.fit_words or as_fit_words(manifest.build_arguments, options.runs.parent, options.validate)
+    return shlex.join(["towerline", "fit", *words, "--mend"])
 
 
 def finish_test(job: Job, worker: Worker, outcome: Outcome) -> None:

@@ -19,6 +19,7 @@ class RunOptions:
     weights: Path | None = None
     data: Path | None = None  # where the graph's data now lives
     overrides: Sequence[str] = ()
+    fit_words: Sequence[str] = ()  # the arguments of the `towerline fit` that this run is part of
 
     def check(self, trunk: TrunkKind) -> None:
         if self.test and not self.weights:
@@ -36,6 +37,12 @@ class RunOptions:
             *(["--test"] if self.test else []),
             *(word for override in self.overrides for word in ("-o", override)),
         ]
+
+
+def as_fit_words(build_words: Sequence[str], out: Path, validate: bool) -> list[str]:
+    """From the arguments of `build.graph`, which takes its network without a flag."""
+    model = ["--model"] if build_words and not build_words[0].startswith("-") else []
+    return [*model, *build_words, "--out", str(out), *["--validate"] * validate]
 
 
 def add_run_flags(parser: argparse.ArgumentParser) -> None:

@@ -41,8 +41,8 @@ def prepare_dataset(listing: Listing, options: DataOptions, copies: Path) -> Dat
     ]
     _report_copies([image for image in images if not image.entry.by_model])
     # Only what people have labelled can measure a model.
-    guessed = [image for image in images if image.entry.by_model or not listing.has_labels]
-    labelled = [image for image in images if not image.entry.by_model and listing.has_labels]
+    labelled = [image for image in images if not image.entry.by_model] if listing.has_labels else []
+    guessed = [image for image in images if image.entry.by_model] if labelled else images
     splits: Splits = {split: [image for image in labelled if image.entry.split == split] for split in SPLITS}
     _complete(splits, options)
     held_out = {image.group for image in splits["valid"] + splits["test"]}
