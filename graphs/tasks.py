@@ -89,8 +89,8 @@ class OneClass(Task):
         return tf.nn.softmax(logits)
 
     def margin(self, logits: Tensor) -> Tensor:
-        best, second = tf.unstack(tf.nn.top_k(logits, 2).values, axis=1)
-        return best - second
+        """Over the mean logit, which tells more than a margin over the second, and drifts less."""
+        return tf.reduce_max(logits, 1) - tf.reduce_mean(logits, 1)
 
     def decisions(self, scores: Tensor, names: Tensor) -> dict[str, Tensor]:
         return {}

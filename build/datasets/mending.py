@@ -29,7 +29,7 @@ def mended(listing: Listing, file: str, encoding: str | None) -> Listing:
         labels = [classes.find(name) for name in names]
         if not (path := paths.find(written) or paths.find(written.replace("\\", "/"))):
             faults += (
-                [] if gone.find(written) else [f"{origin}: {written} is not in the data; delete the row"]
+                [] if gone.find(written) else [f"{origin}: {written!r} is not in the data; delete the row"]
             )
         elif None in labels:
             name = names[labels.index(None)]
@@ -73,15 +73,18 @@ def _rows(file: Path, encoding: str | None) -> Iterator[tuple[str, str, str]]:
             rows = next(read_sheets(file, str(file)))[1]()
         except Exception as error:  # the library has its own kinds
             raise UserError(f"--mend: {file} cannot be read ({error}); save it as CSV") from None
-    header, *body = list(rows) or [Row("", [])]
-    headings = [cell.casefold() for cell in header.cells]
-    if not {audit.PATH, audit.SUGGESTED} <= set(headings):
+    columns: list[int] = []
+    for row in rows:
+        headings = [cell.casefold() for cell in row.cells]
+        if {audit.PATH, audit.SUGGESTED} <= set(headings):
+            columns = [headings.index(audit.PATH), headings.index(audit.SUGGESTED)]
+        elif columns and any(map(row.cell, columns)):
+            yield row.origin, row.cell(columns[0]), row.cell(columns[1])
+    if not columns:
         raise UserError(
-            f"--mend: the first row of {file} must name the columns {audit.PATH} and {audit.SUGGESTED}, "
-            "as that of a run's audit.csv does"
+            f"--mend: a row of {file} must name the columns {audit.PATH} and {audit.SUGGESTED}, "
+            "as the first of a run's audit.csv does"
         )
-    for row in body:
-        yield row.origin, row.cell(headings.index(audit.PATH)), row.cell(headings.index(audit.SUGGESTED))
 
 
 def _names(cell: str, classes: _Spellings, several: bool) -> list[str]:

@@ -63,9 +63,9 @@ def unknown(data, folder):
             tests[entry.label in hidden].append(listing.root / entry.path)
         with towerline.fit(photos, out=folder / name, quiet=True) as model:
             flags = [[answer.unknown for answer in model.predict(paths)] for paths in (*tests, unrelated)]
-        return [name, *(f"{np.mean(each):.1%}" for each in flags), f"{np.mean(flags[2][:200]):.1%}"]
+        return [name, *(f"{np.mean(each):.1%}" for each in flags)]
 
-    print_table(["Flagged", "Known", "Held out", "Unrelated", "Without ImageNet's"], map(measured, BOTH))
+    print_table(["Flagged", "Known", "Held out", "Unrelated"], map(measured, BOTH))
 
 
 def audit(data, folder):

@@ -36,6 +36,7 @@ def mended(folder, *contents, name="audit.csv"):
     "contents",
     [
         saved(ROWS),
+        saved([["Checked on Monday"], *ROWS, ["", "3 rows"]]),
         saved(ROWS, ";", "cp1252"),
         saved(ROWS, "\t", "utf-16"),
         saved([row[::-1] for row in ROWS], encoding="utf-8-sig"),
@@ -56,7 +57,7 @@ def test_files_add_up_and_leaving_out_wins(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([*ROWS, ["007/9.jpg", "", "", ""]], "line 5: 007/9.jpg is not in the data"),
+        ([*ROWS, ["007/9.jpg", "", "", ""]], "line 5: '007/9.jpg' is not in the data"),
         ([*ROWS, ["007/0.jpg", "", "", "mowe"]], "line 5: 'mowe' is not a class; did you mean möwe"),
         ([*ROWS, ["007/1.jpg", "", "", "möwe"]], "line 5: an earlier row gives 007/1.jpg another label"),
         (ROWS[1:], "must name the columns path and suggested"),

@@ -20,11 +20,11 @@ def guess(worker: Worker, solver: Solver, folder: RunFolder) -> Fit:
     solver.assign(solver.anchor)
     guesses = Predictions(examples, solver.logits(np.arange(len(examples)), solver.anchor))
     two_best, scores = np.argsort(-guesses.logits, axis=1)[:, :2], guesses.confidence(1)
-    rows = [
-        (worker.photos.original(examples[row]), names[best], BY_MODEL, f"{scores[row]:.3f}", names[second])
-        for row in np.argsort(worker.task.margins(guesses.logits), kind="stable")
-        for best, second in [two_best[row]]
-    ]
+    leads = -np.diff(np.take_along_axis(guesses.logits, two_best, axis=1))[:, 0]
+    rows = []
+    for row in np.argsort(leads, kind="stable"):
+        best, second = (names[label] for label in two_best[row])
+        rows.append((worker.photos.original(examples[row]), best, BY_MODEL, f"{scores[row]:.3f}", second))
     header = "path", "label", "labelled_by", "score", "runner_up"
     folder.write_unless_edited(f"{GUESSES_FOLDER}/labels.csv", for_editing([header, *rows]))
     folder.write_unless_edited(f"{GUESSES_FOLDER}/classes.txt", "\n".join([*names, ""]).encode())

@@ -9,7 +9,7 @@ from train.contract.limits import Array
 from train.evaluation.predictions import Integers
 
 _MOST_AXES = 768  # as the graph's detector has
-_SHRINKAGE = 0.6  # towards a sphere, which also keeps rounding from counting as distance
+_SHRINKAGE = 0.3  # towards a sphere, which also keeps rounding from counting as distance
 _FAR = 1e6  # from every place: the centre of a class that has no image
 
 

@@ -38,7 +38,7 @@ class OneClass(Task):
         return logits[chosen] - logits.max(axis=1, where=~chosen, initial=-np.inf)
 
     def margins(self, logits: Floats) -> Floats:
-        return self.leads(logits, self.chosen(logits, Calibration()), Calibration())
+        return logits.max(axis=1) - logits.mean(axis=1)
 
     def confidence(self, predictions: Predictions, calibration: Calibration) -> Floats:
         return predictions.confidence(calibration.temperature)
