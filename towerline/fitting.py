@@ -61,15 +61,15 @@ def _fit(options: FitOptions) -> Fitted:
     export = replace(
         options.export, out=out / "models", name=options.export.name or config.settings.model_name
     )
-    dataset, fitted = Artifact(run.folder / GRAPH_FILE).manifest.dataset, None
+    dataset = Artifact(run.folder / GRAPH_FILE).manifest.dataset
     if options.tune_minutes and tuning.is_called_for(config, dataset, run.result.held_out_score):
         base_path = export.out / (export.name or "")
         if not (base_path.is_dir() and version_folders(base_path)):
             # So that there is a model even if the rest is stopped. Validation, not the gate, then decides.
-            fitted, export = _exported(run, export), replace(export, force=True)
-        if better := _tuned(tuning.plan(build, config, dataset, options.tune_minutes), run, options):
-            run, fitted = better, None
-    fitted = fitted or _exported(run, export)
+            _exported(run, replace(export, accelerate=False, int8=None))
+            export = replace(export, force=True)
+        run = _tuned(tuning.plan(build, config, dataset, options.tune_minutes), run, options) or run
+    fitted = _exported(run, export)
     if options.teacher:
         call_alone("serve.teaching.comparing:compare", options.teacher, fitted.version, run.folder)
     return fitted
