@@ -68,7 +68,7 @@ def check_against_serving(run: StoredRun, draft: Rival, base_path: Path, limit: 
         raise UserError(
             f"nothing was published, as this model is worse: {found}.\nTo publish it anyway, add --force"
         )
-    print(f"Compared: {found}: {'worse, but forced' if is_worse else 'no worse, within chance'}")
+    print(f"Compared: {found}: {'worse, but forced' if is_worse else 'no worse'}")
 
 
 def _compare(run: StoredRun, new: Rival, old: Rival, limit: int) -> tuple[Comparison, int]:

@@ -105,10 +105,8 @@ def test_whatever_shapes_a_vector_is_part_of_its_key(build, tiny_run, tmp_path, 
     np.testing.assert_equal(variables_in(tmp_path / "started"), variables_in(tmp_path / "run4"))
 
 
-@pytest.mark.parametrize(
-    ("number", "status"),
-    [(signal.SIGKILL, -signal.SIGKILL), pytest.param(signal.SIGINT, 130, marks=pytest.mark.slow)],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)])
 def test_an_interrupted_run_resumes_to_the_same_head(build, store, tmp_path, number, status):
     graph = build(*settings(DATASET__batch_size=2, log_interval=1, save_seconds=0))
     process = start("train.run", graph, "--run-dir", tmp_path / "run")

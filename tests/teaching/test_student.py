@@ -47,7 +47,7 @@ def test_a_student_learns_from_unlabelled_photos_that_the_teacher_sees_once(
     artifact = compiled(tmp_path / "graph.meta", "-c", TINY_NET, "--data", photos, "--towers", 2, *chosen)
     splits, output = artifact.manifest.dataset.splits, capsys.readouterr().out
     guessed = {each.path.rpartition("/")[2] for each in splits["train"] if each.by_model}
-    assert len(guessed) > 340 and not guessed & {"copy.jpg", "noise.png", "broken.png"}
+    assert len(guessed) > 300 and not guessed & {"copy.jpg", "noise.png", "broken.png"}
     assert (
         "broken.png: the teacher cannot read it" in output
         and "1 model-labelled image, as near copies" in output

@@ -77,14 +77,12 @@ def test_a_child_is_stopped_when_its_time_is_up():
 
 @pytest.mark.slow
 def test_the_frozen_model_is_published_first_and_the_better_one_follows(
-    tiny_graph, tmp_path, monkeypatch, store
+    tiny_graph, tiny_run, tmp_path, monkeypatch, store
 ):
-    """The frozen trunk has learnt nothing, and sees eight pixels a side."""
+    """The frozen trunk sees only eight pixels a side."""
     sample = str(tiny_graph.with_suffix(".sample"))
     plugin = [f"plugins=[{TINY_NET.with_suffix('.py')}]", "MODEL.trunk=frozen", "PIPELINE.size=8"]
-    frozen = BuildOptions(
-        "tinynet", data=sample, pretrained=str(tiny_graph.with_suffix("")), overrides=plugin
-    )
+    frozen = BuildOptions("tinynet", data=sample, pretrained=str(tiny_run), overrides=plugin)
     learning = BuildOptions(data=sample, config=TINY_NET, recipe="sample")
     monkeypatch.setattr(tuning, "is_called_for", lambda *_: True)
     monkeypatch.setattr(tuning, "plan", lambda *_: tuning.Tuning(learning, 0.01))

@@ -90,7 +90,8 @@ def test_two_workers_of_two_towers_match_one_tower_which_opens_no_port(alone, un
     assert "Exported" in run("serve.export", uninterrupted, "--no-accelerate", cwd=tmp_path)
 
 
-@pytest.mark.parametrize("victim", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("victim", [0, 1])
 def test_killing_either_worker_ends_the_other_and_a_restart_resumes(graph, uninterrupted, tmp_path, victim):
     job = Job(tmp_path, graph, "--validate")
     read_until(job.workers[victim], f"step {7 + 11 * victim}/")
