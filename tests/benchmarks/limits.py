@@ -100,31 +100,29 @@ def audit(data, folder):
 
 
 def tail(data, folder):
-    """Cars, from 40 training photos a class down to 1; and as many photos, spread evenly."""
-    listing, by_class, chance = find_examples(data / "cars", Auto()), defaultdict(list), random.Random(0)
-    for entry in chance.sample(listing.entries, len(listing.entries)):
-        by_class[entry.split, entry.label].append(entry)
-    classes = chance.sample(listing.classes, len(listing.classes))
-    sizes = [
-        min(round(size), len(by_class["train", name]))
-        for size, name in zip(np.geomspace(40, 1, len(classes)), classes, strict=True)
-    ]
-    even = [len(part) for part in np.array_split(range(sum(sizes)), len(classes))]
+    """Cars, from 40 training photos a class down to 1; and as many photos, spread evenly. Three draws."""
+    listing = find_examples(data / "cars", Auto())
 
-    def measured(title, counts, frequencies):
+    def accuracy(seed, is_even, frequencies):
+        by_class, chance = defaultdict(list), random.Random(seed)
+        for entry in chance.sample(listing.entries, len(listing.entries)):
+            by_class[entry.split, entry.label].append(entry)
+        classes = chance.sample(listing.classes, len(listing.classes))
+        wanted = zip(np.geomspace(40, 1, len(classes)), classes, strict=True)
+        sizes = [min(round(size), len(by_class["train", name])) for size, name in wanted]
+        sizes = map(len, np.array_split(range(sum(sizes)), len(classes))) if is_even else sizes
         entries = [
             each
-            for count, name in zip(counts, classes, strict=True)
-            for each in by_class["train", name][:count] + by_class["test", name]
+            for size, name in zip(sizes, classes, strict=True)
+            for each in by_class["train", name][:size] + by_class["test", name]
         ]
-        photos = listed(listing.root, entries, folder / f"{title}-{frequencies}/photos")
+        photos = listed(listing.root, entries, folder / f"{seed}-{is_even}-{frequencies}/photos")
         found = result(trained(photos, "-o", f"MODEL.class_frequencies={frequencies}"))
-        return [title, sum(counts), frequencies, f"{found['metrics']['mean_class_accuracy']:.1%}"]
+        return f"{found['metrics']['mean_class_accuracy']:.2%}"
 
-    cases = [("even", even, "equal"), ("tail", sizes, "equal"), ("tail", sizes, "training")]
-    print_table(
-        ["", "Photos", "class_frequencies", "Mean class accuracy"], (measured(*case) for case in cases)
-    )
+    cases = [(True, "equal"), (False, "equal"), (False, "training")]
+    rows = ([accuracy(seed, *case) for case in cases] for seed in range(3))
+    print_table(["Even", "Tail", "Tail, with class_frequencies=training"], rows)
 
 
 def scenes(data, folder):
