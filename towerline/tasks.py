@@ -40,7 +40,9 @@ def evaluate(
     layout = BuildOptions(data=str(data), config=config, overrides=overrides).resolve().layout
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         listing = open_data(data.expanduser(), layout, Path(scratch))
-        photos = [(entry.path, entry.labels) for entry in listing.entries]
+        photos = [(entry.path, entry.labels) for entry in listing.entries if not entry.by_model]
+        if not photos or not listing.has_labels:
+            raise UserError(f"{data} has no label that a person has checked, so it cannot measure a model")
         versions = [stack.enter_context(version_of(model)) for model in models]
         for number, (model, version) in enumerate(zip(models, versions, strict=True), start=1):
             page = report.with_stem(f"{report.stem}-{number}") if report and number > 1 else report

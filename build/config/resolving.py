@@ -3,7 +3,7 @@
 import copy
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,7 @@ class Config:
     data: DatasetSection
     layout: Layout
     resolved: dict[str, Any]
-    is_chosen: bool  # the user has asked for this network, or for speed
+    is_chosen: bool = field(compare=False)  # the user has asked for this network, or for speed
 
     @property
     def weights_source(self) -> str | None:

@@ -55,6 +55,7 @@ class Service:
         return self.catalogue.find(request).resolve(request.model_spec)
 
     async def answer(self, call: Call, version: Loaded) -> bytes:
+        own_name = self.catalogue.by_name[call.model].name  # and not `default`, which it may answer to
         with version.in_use():
             task, pictures = await self.parser.run(call.claim.bytes, partial(_translated, call, version))
             call.request = None
@@ -71,7 +72,7 @@ class Service:
                 chores = list(pictures.chores.values())
                 task = pictures.task(await self._slow_lane.run(chores) if chores else [])
             outputs = await version.scheduler.run(with_counted_outputs(task, version.servable))
-        count_answers(call.model, task, version.servable, outputs)
+        count_answers(own_name, task, version.servable, outputs)
         outputs = {name: outputs[name] for name in task.outputs}
         runtime = "OpenVINO" if version.servable.network else "TF1"
         metrics.runtime_latency.labels(call.model, call.api, runtime).observe(

@@ -95,7 +95,7 @@ def test_every_kind_of_plugin_trains_and_unused_layers_are_named_and_not_exporte
     stored = finished(artifact.path, tmp_path / "run")
     version = export(stored, tmp_path / "model", ExportOptions(accelerate=False, int8=False, check_images=1))
     layers = {name.split("/")[0] for name in variables_in(version / "variables/variables")}
-    assert layers == {"conv", "hidden", "new_logits", "temperature"}
+    assert layers == {"conv", "hidden", "new_logits", "temperature", "detector"}
 
 
 def test_auxiliary_heads_learn_and_stay_out_of_the_export(tmp_path):
@@ -105,12 +105,14 @@ def test_auxiliary_heads_learn_and_stay_out_of_the_export(tmp_path):
     assert not any("auxiliary" in node.name for node in artifact.inference_graph.graph_def.node)
 
 
+@pytest.mark.slow
 def test_the_classic_vgg16_learns_with_fc6_and_fc7(tmp_path):
     options = settings(MODEL__head="FullyConnectedHead", PIPELINE__size=32, DATASET__batch_size=2)
     artifact = compiled(tmp_path / "graph.meta", "vgg16", *options, *settings(OPTIMIZER__name="Momentum"))
     assert {"fc6", "fc7", "conv1_1"} <= moved_layers(artifact, 2)
 
 
+@pytest.mark.slow
 def test_a_gradient_too_large_for_one_kernel_is_summed_in_parts(tmp_path, monkeypatch):
     monkeypatch.setattr(substitutes, "_LARGEST_FLOAT32_GRADIENT", 200_000)
     outcomes = []

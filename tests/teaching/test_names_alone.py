@@ -10,6 +10,7 @@ from build.datasets import Auto, DataOptions, Unsorted, find_examples, prepare_d
 from tests.commands import run
 from tests.datasets.pictures import write
 from tests.readme import PRODUCTS
+from towerline.tasks import evaluate
 from train.host.commands import UserError
 
 
@@ -39,6 +40,9 @@ def test_a_models_label_is_never_held_out(tiny_graph, tmp_path):
     ).splits
     assert sum(each.by_model for each in splits["train"]) == len(photos) // 3
     assert splits["valid"] and splits["test"]
+    write(tmp_path, {"labels.csv": "\n".join(["path,label,labelled_by", *rows[::3]])})
+    with pytest.raises(UserError, match="no label that a person has checked"):
+        list(evaluate([tmp_path / "model"], tmp_path, None, [], None))
 
 
 @pytest.mark.slow

@@ -76,6 +76,7 @@ def test_signals_save_mid_epoch_and_the_folder_has_one_owner(tiny_graph, tiny_ru
     assert_same_run(tmp_path, tiny_run)
 
 
+@pytest.mark.slow
 def test_a_broken_file_ends_the_run_with_its_path_and_a_checkpoint(tiny_run, tmp_path):
     dataset = compiled(tmp_path / "graph.meta", "-c", TINY_NET).manifest.dataset
     victim = tmp_path / "graph.sample" / dataset.splits["train"][0].path

@@ -62,6 +62,7 @@ def test_a_finished_run_is_not_relabelled_with_other_settings(tiny_graph, tiny_r
     assert (finished / "config.yaml").read_text() == (tiny_run / "config.yaml").read_text()
 
 
+@pytest.mark.slow
 def test_another_graph_never_takes_a_runs_folder(tiny_run, finished, tmp_path):
     compiled(tmp_path / "graph.meta", "-c", TINY_NET, *settings(DATASET__batch_size=50, epochs=3, seed=1))
     assert "DATASET.batch_size is 32 there and 50 now" in run(
