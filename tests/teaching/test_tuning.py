@@ -69,10 +69,11 @@ def test_the_command_that_a_report_gives_has_the_options_of_the_fit(line):
     assert FitOptions.of(parser.parse_args(options.words())) == options
 
 
-def test_a_child_is_stopped_when_its_time_is_up():
+@pytest.mark.parametrize("seconds", [0.2, -1])
+def test_a_child_is_stopped_when_its_time_is_up(seconds):
     with Process() as process, pytest.raises(TimeoutError):
         assert process.call_within(60, "math:sqrt", 4) == 2
-        process.call_within(0.2, "time:sleep", 60)
+        process.call_within(seconds, "time:sleep", 60)
 
 
 @pytest.mark.slow

@@ -60,7 +60,7 @@ class Process:
         terminals = {name: getattr(sys, name).isatty() for name in ("stdout", "stderr")}
         request = pickle.dumps((function, pickle.dumps(arguments), str(Path.cwd()), terminals))
         try:
-            with suppress(BrokenPipeError):
+            with suppress(BrokenPipeError, ValueError):  # it has ended, or has been stopped
                 self._calls.write(request)
                 self._calls.flush()
             kind, value = self._next_reply()
