@@ -129,6 +129,23 @@ def scenes(data, folder):
     print(run("towerline", "fit", data / "scenes", cwd=folder, timeout=3600))
 
 
+def names(data, folder):
+    """Cars' test photos, unsorted, from the classes' names alone."""
+    listing = find_examples(data / "cars", Auto())
+    truth = [each for each in listing.entries if each.split == "test"]
+    (photos := folder / "names/photos").mkdir(parents=True)
+    for number, entry in enumerate(truth):
+        (photos / f"{number}.jpg").symlink_to(listing.root / entry.path)
+    (photos.parent / "names.txt").write_text("\n".join(listing.classes))
+    rows = csv.DictReader(
+        (trained(photos, "--classes", "names.txt") / "guesses/labels.csv").open(encoding="utf-8-sig")
+    )
+    wrong = np.array([row["label"] != truth[int(Path(row["path"]).stem)].label for row in rows])
+    print(
+        f"Right: {1 - wrong.mean():.1%}; in the first 200 rows: {wrong[:200].sum() / wrong.sum():.0%} of the mistakes"
+    )
+
+
 def scale(*_):
     """Drawn vectors, as wide as siglip2's, in 196 classes."""
 
@@ -157,7 +174,7 @@ def scale(*_):
     print_table(["Photos", "Seconds", "MiB"], map(measured, (8_144, 80_000)))
 
 
-PARTS = {part.__name__: part for part in (unknown, audit, tail, scenes, scale)}
+PARTS = {part.__name__: part for part in (unknown, audit, tail, scenes, names, scale)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -80,9 +80,10 @@ def test_a_child_is_stopped_when_its_time_is_up(seconds):
 def test_the_frozen_model_is_published_first_and_the_better_one_follows(
     tiny_graph, tiny_run, tmp_path, monkeypatch, store
 ):
-    """The frozen trunk sees only eight pixels a side."""
+    """The frozen trunk sees nothing of the pictures."""
     sample = str(tiny_graph.with_suffix(".sample"))
-    plugin = [f"plugins=[{TINY_NET.with_suffix('.py')}]", "MODEL.trunk=frozen", "PIPELINE.size=8"]
+    blind = "{channel_order: RGB, mean: [0, 0, 0], deviation: [1.0e+30, 1.0e+30, 1.0e+30]}"
+    plugin = [f"plugins=[{TINY_NET.with_suffix('.py')}]", "MODEL.trunk=frozen", f"MODEL.scaling={blind}"]
     frozen = BuildOptions("tinynet", data=sample, pretrained=str(tiny_run), overrides=plugin)
     learning = BuildOptions(data=sample, config=TINY_NET, recipe="sample")
     monkeypatch.setattr(tuning, "is_called_for", lambda *_: True)
