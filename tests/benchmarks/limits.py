@@ -141,8 +141,9 @@ def names(data, folder):
         (trained(photos, "--classes", "names.txt") / "guesses/labels.csv").open(encoding="utf-8-sig")
     )
     wrong = np.array([row["label"] != truth[int(Path(row["path"]).stem)].label for row in rows])
-    print(
-        f"Right: {1 - wrong.mean():.1%}; in the first 200 rows: {wrong[:200].sum() / wrong.sum():.0%} of the mistakes"
+    print_table(
+        ["Right", "Of the mistakes, in the first 200 rows"],
+        [[f"{1 - wrong.mean():.1%}", f"{wrong[:200].sum() / wrong.sum():.0%}"]],
     )
 
 
