@@ -10,6 +10,7 @@ from PIL import Image
 
 from tests.images.drawing import encode, photo
 
+OLDER_NUMPY = "numpy<2.6"  # under which TensorFlow 2.20 still imports
 ASK = """
 import json, pathlib, sys
 import tensorflow as tf
@@ -33,6 +34,8 @@ def test_an_opaque_animated_webp_gets_its_first_frames_answer(exported, tmp_path
     Image.open(files[0]).convert("RGB").save(files[1])
     python = tmp_path / "environment/bin/python"
     subprocess.run([older_python, "-m", "venv", python.parents[1]], check=True)
-    subprocess.run([python, "-m", "pip", "install", "--quiet", f"tensorflow~={release}.0"], check=True)
+    subprocess.run(
+        [python, "-m", "pip", "install", "--quiet", f"tensorflow~={release}.0", OLDER_NUMPY], check=True
+    )
     answers = json.loads(subprocess.check_output([python, "-c", ASK, exported.version, *files]))
     np.testing.assert_allclose(*answers, atol=1e-5)
