@@ -79,6 +79,7 @@ def test_the_weights_of_a_deeper_resnet_are_refused(real_data, tmp_path):
         compiled(tmp_path / "graph.meta", "resnet18", "--pretrained", tmp_path / "resnet20.safetensors")
 
 
+@pytest.mark.slow
 def test_by_the_readme_one_photo_of_each_product_is_enough_and_the_map_finds_it(real_data, tmp_path, store):
     lay_out_photos(real_data, tmp_path)
     run_shell_lines(Path(sys.executable).parent, tmp_path)

@@ -109,6 +109,7 @@ def test_photos_replaced_after_the_build_stop_the_run_and_are_named(tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_weights_are_tested_only_with_the_scaling_that_they_learnt(tiny_run, tmp_path):
     scaling = settings(MODEL__scaling="{channel_order: BGR, mean: [104, 117, 123], deviation: [1, 1, 1]}")
     compiled(tmp_path / "graph.meta", "-c", TINY_NET, *scaling)

@@ -150,6 +150,7 @@ def test_a_graph_from_a_later_release_asks_for_an_upgrade(tiny_graph, tmp_path):
         Artifact(tmp_path / "graph.meta")
 
 
+@pytest.mark.slow
 def test_a_run_can_go_on_under_another_layout_but_not_from_other_weights(tmp_path, weights):
     def identity(weights, *arguments):
         return from_weights(tmp_path, weights, *arguments).manifest.identity

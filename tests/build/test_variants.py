@@ -98,6 +98,7 @@ def test_every_kind_of_plugin_trains_and_unused_layers_are_named_and_not_exporte
     assert layers == {"conv", "hidden", "new_logits", "temperature", "detector"}
 
 
+@pytest.mark.slow
 def test_auxiliary_heads_learn_and_stay_out_of_the_export(tmp_path):
     options = settings(MODEL__backbone__auxiliary_heads=True, DATASET__batch_size=2, OPTIMIZER__name="Adam")
     artifact = compiled(tmp_path / "graph.meta", "googlenet", *options)

@@ -61,6 +61,7 @@ def test_evaluate_matches_classes_by_name_and_scores_apart_what_was_trained_on(e
     assert "97.0%" not in (home / "pages/report-2.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_run_folder_is_a_model_and_its_own_test_split_gives_its_result(tiny_run, sample, home):
     top1 = json.loads((tiny_run / "result.json").read_text())["top1"]
     table = towerline("evaluate", tiny_run, sample).stdout

@@ -121,6 +121,7 @@ def test_an_interrupted_run_resumes_to_the_same_head(build, store, tmp_path, num
     np.testing.assert_allclose(resumed["new_logits/weights"], expected["new_logits/weights"], atol=0.01)
 
 
+@pytest.mark.slow
 def test_a_finished_run_is_not_fitted_again_and_its_weights_test_alike(build, tmp_path, capsys):
     graph = build()
     first = finished(graph, tmp_path / "run").result

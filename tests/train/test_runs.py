@@ -97,6 +97,7 @@ def test_weights_start_a_new_run_with_a_fresh_optimizer(tiny_graph, tiny_run, tm
     )
 
 
+@pytest.mark.slow
 def test_test_only_evaluates_and_follows_data_that_moved(tiny_run, tmp_path):
     compiled(tmp_path / "graph.meta", "-c", TINY_NET, "--towers", 3, *settings(DATASET__batch_size=25))
     moved = (tmp_path / "graph.sample").rename(tmp_path / "moved")
