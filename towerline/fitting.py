@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from build.config.resolving import Config
 from serve.exporting.options import ExportOptions
 from serve.versions import version_folders
 from towerline import tuning
@@ -39,13 +40,13 @@ def fit(options: FitOptions) -> Fitted:
     try:
         # Or another fit could replace the graph before this one has read it.
         with FileLock(out / _LOCK_FILE, timeout=0):
-            return _fit(options)
+            return _fit(options, config)
     except Timeout:
         raise UserError(f"{out} is in use by another fit; choose another --out") from None
 
 
-def _fit(options: FitOptions) -> Fitted:
-    out, build, config = options.out, options.build, options.build.resolve()
+def _fit(options: FitOptions, config: Config) -> Fitted:
+    out, build = options.out, options.build
     if options.teacher:
         lessons = call_alone(
             "towerline.teaching:write_lessons", options.teacher, options.unlabelled, build, out

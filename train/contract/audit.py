@@ -2,14 +2,8 @@
 
 from collections.abc import Iterable
 
-COLUMNS = PATH, FINDING, LABEL, SUGGESTED, _, _ = (
-    "path",
-    "finding",
-    "label",
-    "suggested",
-    "suspicion",
-    "copy_of",
-)
+PATH, FINDING, SUGGESTED = "path", "finding", "suggested"
+COLUMNS = PATH, FINDING, "label", SUGGESTED, "suspicion", "copy_of"
 NO_LABEL = "(no label)"  # an empty cell means that the image is left out
 BETWEEN_LABELS = ";"
 BY_MODEL = "model"  # in the column `labelled_by`

@@ -50,6 +50,11 @@ class Dataset(Struct, frozen=True):
     def examples(self) -> list[Example]:
         return self.splits["train"] + self.splits["valid"] + self.splits["test"]
 
+    @property
+    def split_of_each(self) -> list[Split]:
+        """Of `examples`."""
+        return [split for split, members in self.splits.items() for _ in members]
+
     def classes_of(self, example: Example) -> tuple[int, ...]:
         if self.label_sets is not None:
             return self.label_sets[example.label]

@@ -30,8 +30,11 @@ def assess(
     result = RunResult(None, None, images, 0, 0.0, checkpoint, temperature, {}, calibration.images)
     result.thresholds, right = list(calibration.thresholds), task.right(test, calibration)
     if images:
-        result.top1, result.top5 = float(right.mean()), task.metrics(test, calibration, ["top5"]).get("top5")
-        result.metrics = task.metrics(test, calibration, metric_names)
+        metrics = task.metrics(test, calibration, [*metric_names, "top5"])
+        result.top1, result.top5 = float(right.mean()), metrics.get("top5")
+        result.metrics = {
+            name: value for name, value in metrics.items() if name != "top5" or name in metric_names
+        }
     if repeats:
         fresh = np.delete(right, repeats)
         result.repeated_images = len(repeats)

@@ -30,7 +30,7 @@ class HeadChoice(NamedTuple):
 
 @dataclass(frozen=True)
 class _Scored:
-    logits: Array
+    predictions: Predictions
     calibration: Calibration
     losses: Array  # of each photo, after the temperature
     last_head: Array | None
@@ -59,7 +59,7 @@ def fit_head(
             trials.append(
                 Trial(*setting, float(task.right(predictions, calibration).mean()), float(losses.mean()))
             )
-        return _Scored(predictions.logits, calibration, losses, head)
+        return _Scored(predictions, calibration, losses, head)
 
     setting = _first_setting(solver, task, examples[:learnt], plan)
     while held_out and (better := next(_better(setting, plan, scored), None)):
@@ -70,8 +70,8 @@ def fit_head(
     temperature, thresholds = best.calibration.temperature, list(best.calibration.thresholds)
     fit = Fit(*setting, fitted.iterations, temperature, len(scored_rows), trials, thresholds=thresholds)
     if held_out:
-        fit.score = task.score(Predictions([examples[row] for row in scored_rows], best.logits))
-    return HeadChoice(fit, scored_rows, best.logits)
+        fit.score = task.score(best.predictions)
+    return HeadChoice(fit, scored_rows, best.predictions.logits)
 
 
 def _first_setting(solver: Solver, task: Task, examples: Sequence[Example], plan: FitPlan) -> Setting:

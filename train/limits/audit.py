@@ -34,7 +34,7 @@ def suspects(doubts: Array) -> list[int]:
 def _copies(dataset: Dataset, doubts: Array) -> Iterator[Finding]:
     """All of a set but the one to keep: a test image, or else the one whose label is least in doubt."""
     examples, learnt = dataset.examples, len(doubts)
-    splits = [split for split, members in dataset.splits.items() for _ in members]
+    splits = dataset.split_of_each
     for places in dataset.copies:
         kept = min(
             places,

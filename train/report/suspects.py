@@ -24,7 +24,7 @@ class Card:
 
 def cards(data: ReportData) -> dict[FindingKind, list[Card]]:
     dataset = data.dataset
-    examples, splits = dataset.examples, [split for split, members in dataset.splits.items() for _ in members]
+    examples, splits = dataset.examples, dataset.split_of_each
 
     def card(finding: Finding) -> Card:
         own, left_out = audit_rows(dataset, [finding, replace(finding, suggested=None)])

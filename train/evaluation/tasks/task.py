@@ -70,12 +70,8 @@ class Task(ABC):
             truth[row, list(self.dataset.classes_of(example))] = True
         return truth
 
-    def errors(self, predictions: Predictions, calibration: Calibration) -> Integers:
-        """For each example, the number of classes that are given or withheld wrongly."""
-        return (self.chosen(predictions.logits, calibration) != self.truth(predictions.examples)).sum(axis=1)
-
     def right(self, predictions: Predictions, calibration: Calibration) -> Flags:
-        return self.errors(predictions, calibration) == 0
+        return (self.chosen(predictions.logits, calibration) == self.truth(predictions.examples)).all(axis=1)
 
     def confident_mistakes(self, test: Predictions, calibration: Calibration) -> list[int]:
         """The places of the wrong answers, most confident first."""
