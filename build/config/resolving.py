@@ -21,8 +21,9 @@ from train.host.commands import UserError, suggestion
 
 RECIPES = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.yaml"))}
 _FROZEN = "FROZEN"  # the section of a recipe that holds for a frozen trunk, in place of all the others
+_STUDENT = "STUDENT"  # and the one that is laid over them for a trunk that learns from a teacher
 # The settings that decide which defaults apply. No recipe has them.
-_CHOICE = re.compile(r"MODEL|DATASET(\.root)?|(plugins|MODEL\.(backbone|pretrained|trunk))(\..*)?")
+_CHOICE = re.compile(r"MODEL|DATASET(\.(root|lessons))?|(plugins|MODEL\.(backbone|pretrained|trunk))(\..*)?")
 
 type Overrides = Sequence[tuple[str, Any]]
 
@@ -74,7 +75,8 @@ def _defaults(choices: dict[str, Any], recipe: str | None) -> tuple[list[dict[st
         "model_name": backbone.__name__.lower(),
         "MODEL": {"backbone": {"name": backbone.__name__}, "trunk": trunk},
     }
-    return [chosen, *_recipe_layers(recipe, trunk, backbone)], trunk
+    is_taught = bool(_lookup(choices, "DATASET", "lessons"))
+    return [chosen, *_recipe_layers(recipe, trunk, backbone, is_taught)], trunk
 
 
 def _resolve(config: dict[str, Any], trunk: TrunkKind, is_chosen: bool) -> Config:
@@ -119,13 +121,13 @@ def _weights_source(pretrained: str | None, backbone: object, data_root: str | N
     return None if pretrained == "none" else pretrained
 
 
-def _recipe_layers(recipe: str, trunk: TrunkKind, backbone: type) -> list[dict[str, Any]]:
+def _recipe_layers(recipe: str, trunk: TrunkKind, backbone: type, is_taught: bool) -> list[dict[str, Any]]:
     """The default recipe and then `recipe`, each followed by what the backbone's weights ask of it."""
     layers = []
     for name in dict.fromkeys(["default", recipe]):
         learning = _read_yaml(RECIPES[name])
-        frozen = learning.pop(_FROZEN, None)
-        layers.append(frozen if trunk == "frozen" else learning)
+        frozen, student = learning.pop(_FROZEN, None), learning.pop(_STUDENT, {})
+        layers += [frozen] if trunk == "frozen" else [learning, student if is_taught else {}]
         for published in weight_sets(backbone)[:1]:
             if name == "default":
                 layers.append({"PIPELINE": {"size": published.size}})

@@ -86,6 +86,15 @@ def test_contradictions_about_the_trunk_are_refused(overrides, recipe, message):
         configured(*overrides, recipe=recipe)
 
 
+@pytest.mark.parametrize(
+    ("recipe", "overrides", "epochs"),
+    [(None, [], 8), ("fast", [], 2), (None, ["epochs=3"], 3), (None, ["DATASET.lessons=null"], 5)],
+)
+def test_a_student_trains_for_longer_unless_told_otherwise(recipe, overrides, epochs):
+    config = configured(DATA, "DATASET.lessons=lessons.json", *overrides, network="resnet18", recipe=recipe)
+    assert config.settings.epochs == epochs
+
+
 def test_the_classic_recipe():
     config = configured(recipe="classic")
     settings = config.settings

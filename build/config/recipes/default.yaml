@@ -25,6 +25,10 @@ OPTIMIZER:
 METRIC:
   - MeanClassAccuracy:
 
+# A teacher's scores hold more than labels do, and take longer to learn.
+STUDENT:
+  epochs: 8
+
 # With a frozen trunk, this stands in place of all the above.
 FROZEN:
   DATASET: {name: Auto, batch_size: 32, valid_fraction: 0}
